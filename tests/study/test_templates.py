@@ -1,0 +1,108 @@
+"""The studies that `init` and `demo` write are valid, reproducible and never overwrite a file."""
+
+import re
+import tomllib
+
+import pandas as pd
+import pytest
+
+from goldcheck.errors import InputError
+from goldcheck.study.templates import TEMPLATES, write_demo, write_study
+
+DEMO_FILES = {"study.toml", "corpus.csv", "gold.csv", "keywords.csv", "README.md"}
+
+
+def read_toml(path):
+    return tomllib.loads(path.read_text(encoding="utf-8"))
+
+
+def snapshot(folder):
+    return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.iterdir()}
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    return write_demo(tmp_path_factory.mktemp("demo"))
+
+
+@pytest.fixture(scope="module")
+def corpus(demo):
+    return pd.read_csv(demo.parent / "corpus.csv")
+
+
+@pytest.mark.parametrize("name", ['a "quoted" \\ name', "two\nlines\x7f", "étude 🗳", "{{ seed }}"])
+def test_the_study_is_named_after_its_folder(tmp_path, name):
+    assert read_toml(write_study(tmp_path / "new" / name))["name"] == name
+
+
+def test_the_blank_study_has_gold_and_baseline_ready_to_uncomment(tmp_path):
+    path = write_study(tmp_path)
+    assert set(snapshot(tmp_path)) == {"study.toml"}
+    assert not {"gold", "baseline"} & set(read_toml(path))
+    path.write_text(re.sub(r"(?m)^# (?=\[|\w+ = )", "", path.read_text()))
+    assert {"gold", "baseline"} <= set(read_toml(path))
+
+
+@pytest.mark.parametrize("taken", ["study.toml", "keywords.csv"])
+@pytest.mark.parametrize("write", [write_demo, lambda path: write_study(path, "policy-topics")])
+def test_nothing_is_written_when_a_name_is_taken(tmp_path, write, taken):
+    (tmp_path / taken).write_text("mine")
+    before = snapshot(tmp_path)
+    with pytest.raises(InputError, match=f"{taken} already exists"):
+        write(tmp_path)
+    assert snapshot(tmp_path) == before
+
+
+def test_bad_arguments_are_input_errors(tmp_path):
+    with pytest.raises(InputError, match=", ".join(TEMPLATES)):
+        write_study(tmp_path, "policy")
+    with pytest.raises(InputError, match="at least one unit"):
+        write_demo(tmp_path, n_units=0)
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="Cannot write to"):
+        write_study(tmp_path / "file")
+
+
+def test_writing_the_demo_again_leaves_it_alone(demo):
+    before = snapshot(demo.parent)
+    assert set(before) == DEMO_FILES
+    assert write_demo(demo.parent) == demo
+    assert snapshot(demo.parent) == before
+
+
+def test_another_seed_gives_another_corpus(tmp_path, corpus):
+    write_demo(tmp_path, seed=1)
+    assert (pd.read_csv(tmp_path / "corpus.csv").text != corpus.text).mean() > 0.99
+
+
+@pytest.mark.parametrize(("n_units", "n_gold"), [(1, 1), (50, 50), (30_000, 800)])
+def test_the_demo_comes_in_any_size(tmp_path, n_units, n_gold):
+    write_demo(tmp_path, n_units=n_units)
+    assert pd.read_csv(tmp_path / "corpus.csv").text.count() == n_units
+    assert len(pd.read_csv(tmp_path / "gold.csv")) == n_gold
+
+
+def test_codebook_corpus_and_keywords_have_the_same_topics(tmp_path, demo, corpus):
+    codebook = read_toml(write_study(tmp_path, "policy-topics"))["codebook"]
+    assert codebook == read_toml(demo)["codebook"]
+    topics = set(codebook["variables"]["topic"]["categories"])
+    assert (len(topics), len(codebook["rules"])) == (22, 5)
+    assert set(corpus.true_topic) == topics
+    assert set(pd.read_csv(tmp_path / "keywords.csv").category) == topics - {"none"}
+
+
+def test_the_corpus_is_distinct_skewed_and_varies_by_date_and_party(corpus):
+    assert corpus.id.nunique() == corpus.text.nunique() == 4000
+    assert 0.37 < (corpus.true_topic == "none").mean() < 0.43
+    immigration = corpus.true_topic == "immigration"
+    first_year, second_year = immigration.groupby(corpus.date.str[:4]).mean()
+    assert second_year > 1.5 * first_year
+    party_a, party_b = immigration.groupby(corpus.party).mean()
+    assert party_b > 1.2 * party_a
+
+
+def test_gold_is_the_truth_for_a_sample_from_the_whole_corpus(demo, corpus):
+    gold = pd.read_csv(demo.parent / "gold.csv").merge(corpus, on="id", validate="1:1")
+    assert len(gold) == 800
+    assert (gold.topic == gold.true_topic).all()
+    assert 0.44 < (gold.date < "2026").mean() < 0.56
