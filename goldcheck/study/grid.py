@@ -1,0 +1,108 @@
+"""Turn the rows of a sheet or a delimited file into named columns of text."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import pandas as pd
+
+from goldcheck.errors import InputError
+
+HEADER_SEARCH_ROWS = 50
+CHUNK_ROWS = 5_000
+MAX_COLUMNS = 20_000
+
+Row = list[str]
+
+
+class Header(NamedTuple):
+    """The row of a grid that is most likely its header."""
+
+    position: int
+    matches: int  # how many of the expected names it holds
+    spans_columns: bool  # it and most rows below it have several cells
+
+
+def header_key(name: str) -> str:
+    """A column name without the differences of case and spacing that people do not see."""
+    plain = unicodedata.normalize("NFC", name).casefold()
+    return re.sub(r"[\s_\-\u200b\ufeff]+", " ", plain).strip()
+
+
+def quoted(cell: str) -> str:
+    """A cell for an error message. Messages end up in logs, so long text is withheld."""
+    return repr(cell) if len(cell) <= 40 else f"<{len(cell)} characters>"
+
+
+def listed(cells: Iterable[str], limit: int = 25) -> str:
+    """Several cells for an error message."""
+    shown = [quoted(cell) for cell in cells]
+    rest = f" and {len(shown) - limit} more" if len(shown) > limit else ""
+    return ", ".join(shown[:limit]) + rest
+
+
+def count_filled(row: Row) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def find_header(rows: Sequence[Row], expect: Sequence[str]) -> Header | None:
+    """The header among the first rows of a grid, or None if they are all empty."""
+    wanted = {header_key(name) for name in expect} - {""}
+    filled = [count_filled(row) for row in rows]
+    candidates = []
+    for position, row in enumerate(rows):
+        if not filled[position]:
+            continue
+        matches = len(wanted & {header_key(cell) for cell in row if len(cell) < 500})
+        if matches == 1 and _continues_table(filled[: position + 1]):
+            matches = 0  # a value that happens to equal a column name
+        below = [len(later) > 1 for later in rows[position + 1 :] if later]
+        spans = any(cell.strip() for cell in row[1:]) and 2 * sum(below) >= len(below)
+        candidates.append(Header(position, matches, spans))
+    return max(candidates, key=lambda header: (header.matches, header.spans_columns), default=None)
+
+
+def _continues_table(filled: Sequence[int]) -> bool:
+    """Whether the last row follows rows as full as itself, too many of them to be a title."""
+    title_rows = 2 if filled[-1] == 1 else 1
+    above = filled[-2 - title_rows : -1]
+    return len(above) > title_rows and min(above) >= filled[-1]
+
+
+def frame_from_rows(source: str, rows: Iterable[Row], header: Header) -> pd.DataFrame:
+    """The rows below the header, indexed by their number in the grid. Empty rows are dropped."""
+    numbered = islice(enumerate(rows, start=1), header.position, None)
+    _, names = next(numbered)
+    width = len(names)
+    check_width(source, width)
+    chunks = []
+    # Chunks keep the Python strings of only a few thousand rows alive at once.
+    while chunk := list(islice(numbered, CHUNK_ROWS)):
+        kept = {
+            number: row if len(row) == width else _fit(row, width, f"{source}, row {number}")
+            for number, row in chunk
+            if any(map(str.strip, row))
+        }
+        if kept:
+            chunks.append(pd.DataFrame(list(kept.values()), index=list(kept), dtype="str"))
+    frame = pd.concat(chunks) if chunks else pd.DataFrame(columns=range(width), dtype="str")
+    used = [i for i, name in enumerate(names) if name.strip() or frame[i].str.strip().ne("").any()]
+    return frame[used].set_axis([names[i].strip() or f"column {i + 1}" for i in used], axis=1)
+
+
+def check_width(source: str, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise InputError(
+            f"{source} has more than {MAX_COLUMNS:,} columns. Save only those that the study uses."
+        )
+
+
+def _fit(row: Row, width: int, place: str) -> Row:
+    if count_filled(row[width:]):
+        raise InputError(
+            f"{place} has {len(row)} cells, but the header has {width}. Put double quotes around "
+            "any cell that holds the delimiter, or give every column a name in the header."
+        )
+    return row[:width] + [""] * (width - len(row))
