@@ -1,0 +1,133 @@
+"""Checks on arguments, and labels turned into integer codes."""
+
+from collections.abc import Collection, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from goldcheck.errors import InputError
+from goldcheck.stats.result import named
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Labels = Sequence[Any] | NDArray[Any] | pd.Series | pd.Index | pd.Categorical
+
+DEFAULT_SEED = 20261010
+MISSING = -1
+
+
+def check_conf(conf: float) -> None:
+    if not (isinstance(conf, Real) and 0 < conf < 1):
+        raise InputError(f"conf is {conf!r}. Give a level between 0 and 1, such as 0.95.")
+
+
+def check_count(name: str, value: int, minimum: int) -> None:
+    if not (isinstance(value, Integral) and value >= minimum):
+        raise InputError(f"{name} is {value!r}. Give a whole number of at least {minimum:,}.")
+
+
+def check_choice(name: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} is {value!r}. Use {' or '.join(map(repr, choices))}.")
+
+
+def value_as_text(value: object) -> str:
+    """An id or label as text. One gap turns a column of integers into floats, so 7.0 is "7"."""
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def as_text(values: pd.Series) -> pd.Series:
+    """`value_as_text` for a whole column. Missing and blank values become NaN."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.astype(object)
+    if pd.api.types.is_integer_dtype(values.dtype):
+        text = pd.Series(pa.array(values).cast(pa.string()), index=values.index, dtype="str")
+    elif pd.api.types.infer_dtype(values) == "string":
+        text = values.astype("str")
+    else:
+        text = values.astype(object).map(value_as_text, na_action="ignore").astype("str")
+    return text.mask(text.str.strip() == "")
+
+
+def encode_labels(
+    columns: Mapping[str, Labels], categories: Labels | None
+) -> tuple[list[str], dict[str, Ints]]:
+    """The category names, and each column as positions among them (`MISSING` for no label).
+
+    Without a codebook the categories are the labels seen, sorted. The column named "gold"
+    must be complete.
+    """
+    codes, seen = {}, {}
+    for name, labels in columns.items():
+        codes[name], distinct = pd.factorize(_as_series(name, labels))
+        seen[name] = as_text(pd.Series(distinct))
+    if categories is None:
+        names = sorted({label for labels in seen.values() for label in labels.dropna()})
+    else:
+        names = _codebook(categories)
+
+    encoded = {}
+    for name, labels in seen.items():
+        positions = pd.Index(names, dtype="str").get_indexer(pd.Index(labels))
+        _refuse_unknown(name, sorted(labels[(positions == MISSING) & labels.notna()]), names)
+        # factorize codes a missing value as -1, which picks the appended entry.
+        encoded[name] = np.append(positions, MISSING).astype(np.int64)[codes[name]]
+    _refuse_gaps(columns["gold"], encoded["gold"])
+    return names, encoded
+
+
+def encode_aligned(
+    columns: Mapping[str, Labels], categories: Labels | None
+) -> tuple[list[str], dict[str, Ints]]:
+    """`encode_labels` for columns that hold the same units in the same order."""
+    names, codes = encode_labels(columns, categories)
+    if len({len(column) for column in codes.values()}) > 1:
+        lengths = ", ".join(f"{name} has {len(column):,}" for name, column in codes.items())
+        raise InputError(
+            f"The labels differ in number: {lengths}. Give one for each unit, in the same order."
+        )
+    if not len(codes["gold"]):
+        raise InputError("gold is empty. Give at least one labelled unit.")
+    return names, codes
+
+
+def _as_series(name: str, labels: Labels) -> pd.Series:
+    if not pd.api.types.is_list_like(labels, allow_sets=False):
+        raise InputError(f"{name} is a {type(labels).__name__}. Give a list or column of labels.")
+    if getattr(labels, "ndim", 1) != 1:
+        raise InputError(f"{name} is not one-dimensional. Give one label for each unit.")
+    return pd.Series(labels) if hasattr(labels, "dtype") else pd.Series(list(labels), dtype=object)
+
+
+def _codebook(categories: Labels) -> list[str]:
+    names = as_text(_as_series("categories", categories))
+    if names.empty or names.isna().any():
+        raise InputError("categories is empty or holds a blank. Name every category.")
+    if repeated := names[names.duplicated()].unique().tolist():
+        raise InputError(f"categories repeats {named(repeated)}. List each category once.")
+    return names.tolist()
+
+
+def _refuse_unknown(name: str, unknown: list[str], names: list[str]) -> None:
+    if not unknown:
+        return
+    remedy = "add them to the codebook" if name == "gold" else "blank them to mean no answer"
+    raise InputError(
+        f"{name} has labels outside the codebook: {named(unknown)}. "
+        f"The codebook has {named(names)}. Correct them, or {remedy}."
+    )
+
+
+def _refuse_gaps(gold: Labels, codes: Ints) -> None:
+    gaps = _as_series("gold", gold).index[codes == MISSING]
+    if len(gaps):
+        raise InputError(
+            f"gold has no label at index {gaps[0]} ({len(gaps):,} missing in all). "
+            "Label every unit: leaving out the hard ones biases the result."
+        )
