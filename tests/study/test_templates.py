@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from goldcheck.errors import InputError
+from goldcheck.labellers.keywords import read_keywords
 from goldcheck.study.templates import TEMPLATES, write_demo, write_study
 
 DEMO_FILES = {"study.toml", "corpus.csv", "gold.csv", "keywords.csv", "README.md"}
@@ -106,3 +107,17 @@ def test_gold_is_the_truth_for_a_sample_from_the_whole_corpus(demo, corpus):
     assert len(gold) == 800
     assert (gold.topic == gold.true_topic).all()
     assert 0.44 < (gold.date < "2026").mean() < 0.56
+
+
+def test_the_keyword_rules_are_a_fair_but_fallible_baseline(demo, corpus):
+    rules = read_keywords(
+        demo.parent / "keywords.csv",
+        variable="topic",
+        categories=sorted(set(corpus.true_topic)),
+        residual="none",
+    )
+    labels = corpus.text.map(rules.label)
+    wrong = labels != corpus.true_topic
+    assert 0.6 < 1 - wrong.mean() < 0.7
+    assert (wrong & (labels == "none")).mean() > 0.05
+    assert (wrong & (labels != "none")).mean() > 0.05
