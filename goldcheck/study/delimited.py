@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TextIO, TypeVar
+from typing import NamedTuple, TextIO, TypeVar
 
 import pandas as pd
 
@@ -18,8 +18,18 @@ MAX_CELL_CHARACTERS = 10_000_000
 DELIMITERS = "\t,;|"
 NO_DELIMITER = "\x1f"  # for one-column files, whose commas belong to the text
 _UTF8_SEQUENCE = re.compile(rb"\xef\xbb\xbf|\xc3[\xa0-\xbf]|\xe2\x80[\x80-\xbf]")
+_QUOTING = (
+    'Put quotes around the whole cell and double those inside it ("a ""quoted"" word"), '
+    "or save the table as Excel, Parquet or JSON Lines."
+)
 
 T = TypeVar("T")
+
+
+class _Layout(NamedTuple):
+    header: Header
+    delimiter: str
+    spaced: bool  # a space follows each delimiter
 
 
 def read_text(path: Path, encoding: str | None, parse: Callable[[TextIO], T]) -> T:
@@ -27,11 +37,11 @@ def read_text(path: Path, encoding: str | None, parse: Callable[[TextIO], T]) ->
 
     def parse_as(codec: str) -> T:
         with path.open(encoding=codec, newline="") as file:
-            start = file.read(200)
-            if "\0" in start:
+            if "\0" in file.readline(200):
                 raise InputError(
                     f"{path.name} is not plain text. Save it as CSV UTF-8 or give it the extension "
-                    'of its real format. For UTF-16 with no byte-order mark, set encoding = "utf-16-le".'
+                    "of its real format. For UTF-16 with no byte-order mark, set `encoding` to "
+                    '"utf-16-le".'
                 )
             rewind(file)
             return parse(file)
@@ -86,37 +96,61 @@ def read_delimited(path: Path, expect: Sequence[str], encoding: str | None) -> p
 
 
 def _parse(source: str, file: TextIO, expect: Sequence[str]) -> pd.DataFrame:
-    delimiter, header = _find_layout(source, file, expect)
+    layout = _find_layout(source, file, expect)
+    header, delimiter = layout.header, layout.delimiter
     rewind(file)
-    frame = frame_from_rows(source, _rows(source, file, delimiter), header)
-    _refuse_swallowed_rows(source, frame, delimiter)
+    try:
+        frame = frame_from_rows(source, _rows(source, file, layout), header)
+        _refuse_swallowed_rows(source, frame, delimiter)
+    except InputError:
+        if delimiter != "\t" or not _is_unquoted_tsv(file, header):
+            raise
+        rewind(file)
+        frame = frame_from_rows(source, (line.rstrip("\r\n").split("\t") for line in file), header)
     return frame
 
 
-def _find_layout(source: str, file: TextIO, expect: Sequence[str]) -> tuple[str, Header]:
+def _is_unquoted_tsv(file: TextIO, header: Header) -> bool:
+    """Whether each line is a whole row, as in the many TSV files whose quotes are plain text."""
+    rewind(file)
+    names = next(islice(file, header.position, None), "")
+    tabs = names.count("\t")
+    return '"' not in names and all(line.count("\t") == tabs for line in file if line.strip())
+
+
+def _find_layout(source: str, file: TextIO, expect: Sequence[str]) -> _Layout:
     """The delimiter that shows the most expected names, and then the most regular rows."""
     declared = re.fullmatch(r'"?sep=(.)"?[,;\s]*', file.readline(100), re.IGNORECASE)
-    layouts = []
+    scored = []
     for delimiter in declared[1] if declared else DELIMITERS:
         rewind(file)
         rows: list[Row] = []
         with suppress(csv.Error):  # the full read reports it, with its place
             rows.extend(islice(csv.reader(file, delimiter=delimiter), HEADER_SEARCH_ROWS))
         if declared:
-            rows[0] = []
-        if header := find_header(rows, expect):
-            width = len(rows[header.position])
-            widths = Counter(len(row) for row in rows[header.position :] if row)
-            regular = width > 1 and 2 * widths[width] > widths.total()
-            score = (header.matches, header.spans_columns, regular, -header.position, width)
-            layouts.append((score, delimiter if width > 1 else NO_DELIMITER, header))
-    if not layouts:
-        raise InputError(f"{source} is empty. It needs a header row and the rows below it.")
-    return max(layouts, key=lambda layout: layout[0])[1:]
+            rows[:1] = [[]]
+        header = find_header(rows, expect)
+        if header is None:
+            raise InputError(
+                f"{source} is empty, or has no header in its first {HEADER_SEARCH_ROWS} rows. "
+                "Start it with a row that names the columns."
+            )
+        names = rows[header.position]
+        widths = Counter(len(row) for row in rows[header.position :] if row)
+        regular = len(names) > 1 and 2 * widths[len(names)] > widths.total()
+        score = (header.matches, header.spans_columns, regular, -header.position, len(names))
+        if len(names) == 1:
+            scored.append((score, _Layout(header, NO_DELIMITER, spaced=False)))
+        else:
+            spaced = all(name.startswith(" ") for name in names[1:])
+            scored.append((score, _Layout(header, delimiter, spaced)))
+    return max(scored, key=lambda each: each[0])[1]
 
 
-def _rows(source: str, lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=delimiter, strict=True)
+def _rows(source: str, lines: Iterable[str], layout: _Layout) -> Iterator[Row]:
+    reader = csv.reader(
+        lines, delimiter=layout.delimiter, skipinitialspace=layout.spaced, strict=True
+    )
     number = last_line = 0
     try:
         for row in reader:
@@ -135,12 +169,6 @@ def _rows(source: str, lines: Iterable[str], delimiter: str) -> Iterator[Row]:
         raise InputError(f"{place}: {cause}. {_QUOTING}") from None
 
 
-_QUOTING = (
-    'Put quotes around the whole cell and double those inside it ("a ""quoted"" word"), '
-    "or save the table as Excel, Parquet or JSON Lines."
-)
-
-
 def _refuse_swallowed_rows(source: str, frame: pd.DataFrame, delimiter: str) -> None:
     """Two stray quotes make valid CSV in which one cell holds all the rows between them.
 
@@ -155,6 +183,7 @@ def _refuse_swallowed_rows(source: str, frame: pd.DataFrame, delimiter: str) -> 
     known: set[str] = set()
     for position in range(1, frame.shape[1]):
         cells = frame.iloc[:, position]
+        cells = cells[cells.str.contains("\n", regex=False)]
         for row, cell in cells[cells.str.fullmatch(whole_rows)].to_dict().items():
             known = known or set(ids)
             lines = [line.split(delimiter) for line in cell.split("\n")[1:]]

@@ -11,11 +11,11 @@ from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from goldcheck.errors import InputError
 from goldcheck.study.delimited import read_text
 from goldcheck.study.grid import (
-    CHUNK_ROWS,
     HEADER_SEARCH_ROWS,
     Row,
     check_width,
@@ -25,6 +25,8 @@ from goldcheck.study.grid import (
     listed,
     quoted,
 )
+
+CHUNK_LINES = 5_000
 
 
 def cell_text(value: object) -> str:
@@ -39,7 +41,7 @@ def cell_text(value: object) -> str:
         if math.isnan(value):
             return ""
         # Past 2**53 the last digits are lost, and writing them out would invent an id.
-        return str(int(value)) if value.is_integer() and abs(value) <= 2**53 else str(value)
+        return str(int(value)) if value.is_integer() and math.fabs(value) <= 2**53 else str(value)
     if isinstance(value, datetime.datetime):
         return value.isoformat().removesuffix("T00:00:00")
     if isinstance(value, bytes):
@@ -73,13 +75,16 @@ def _reading(path: Path, kind: str) -> Iterator[None]:
 
 
 def read_excel(path: Path, expect: Sequence[str], sheet: str | None) -> pd.DataFrame:
-    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+    from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
     with _reading(path, "a spreadsheet"), CalamineWorkbook.from_path(path) as book:
 
         def rows(name: str, limit: int | None = None) -> Iterator[Row]:
-            cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=limit)
-            return ([cell_text(cell) for cell in row] for row in cells)
+            grid = book.get_sheet_by_name(name, load_merged_cells=False)
+            for row in grid.to_python(skip_empty_area=False, nrows=limit, preserve_errors=True):
+                yield [
+                    cell.value if isinstance(cell, CellError) else cell_text(cell) for cell in row
+                ]
 
         sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
         if sheet is None:
@@ -111,7 +116,6 @@ def read_excel(path: Path, expect: Sequence[str], sheet: str | None) -> pd.DataF
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
-    import pyarrow as pa
     import pyarrow.parquet as pq
 
     def as_text(column: Any) -> "pd.Series[str]":
@@ -128,10 +132,12 @@ def read_parquet(path: Path) -> pd.DataFrame:
 
 
 def read_stata(path: Path) -> pd.DataFrame:
-    # pandas refuses to apply value labels that repeat, and turns labelled integers with missing
-    # values into floats, so they are applied here.
-    with _reading(path, "Stata data"), pd.read_stata(path, iterator=True) as reader:
-        data = reader.read(convert_categoricals=False)
+    # pandas refuses a file in which two codes share a value label, so labels are applied here.
+    with (
+        _reading(path, "Stata data"),
+        pd.read_stata(path, iterator=True, convert_categoricals=False) as reader,
+    ):
+        data = reader.read()  # type: ignore[attr-defined]
         label_sets = reader.value_labels()
         set_names: list[str] = reader._lbllist  # type: ignore[attr-defined]
     columns = []
@@ -147,7 +153,7 @@ def read_json_lines(path: Path, encoding: str | None) -> pd.DataFrame:
         lines = ((number, line) for number, line in enumerate(file, start=1) if line.strip())
         chunks = []
         names: set[str] = set()
-        while chunk := dict(islice(lines, CHUNK_ROWS)):
+        while chunk := dict(islice(lines, CHUNK_LINES)):
             records = [_record(line, path, number) for number, line in chunk.items()]
             names.update(*records)
             check_width(path.name, len(names))

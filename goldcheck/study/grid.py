@@ -2,16 +2,19 @@
 
 import re
 import unicodedata
+from array import array
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from goldcheck.errors import InputError
 
 HEADER_SEARCH_ROWS = 50
-CHUNK_ROWS = 5_000
+CHUNK_CELLS = 50_000
 MAX_COLUMNS = 20_000
 
 Row = list[str]
@@ -52,12 +55,18 @@ def find_header(rows: Sequence[Row], expect: Sequence[str]) -> Header | None:
     wanted = {header_key(name) for name in expect} - {""}
     filled = [count_filled(row) for row in rows]
     candidates = []
+    open_header_width = 0  # of a row with an expected name, until an empty row ends its table
     for position, row in enumerate(rows):
         if not filled[position]:
+            open_header_width = 0
             continue
         matches = len(wanted & {header_key(cell) for cell in row if len(cell) < 500})
-        if matches == 1 and _continues_table(filled[: position + 1]):
-            matches = 0  # a value that happens to equal a column name
+        if 1 < filled[position] <= open_header_width or (
+            matches == 1 and _continues_table(filled[: position + 1])
+        ):
+            matches = 0  # values that happen to equal column names
+        if matches:
+            open_header_width = max(open_header_width, filled[position])
         below = [len(later) > 1 for later in rows[position + 1 :] if later]
         spans = any(cell.strip() for cell in row[1:]) and 2 * sum(below) >= len(below)
         candidates.append(Header(position, matches, spans))
@@ -77,19 +86,30 @@ def frame_from_rows(source: str, rows: Iterable[Row], header: Header) -> pd.Data
     _, names = next(numbered)
     width = len(names)
     check_width(source, width)
+    numbers = array("q")
     chunks = []
-    # Chunks keep the Python strings of only a few thousand rows alive at once.
-    while chunk := list(islice(numbered, CHUNK_ROWS)):
-        kept = {
-            number: row if len(row) == width else _fit(row, width, f"{source}, row {number}")
-            for number, row in chunk
-            if any(map(str.strip, row))
-        }
-        if kept:
-            chunks.append(pd.DataFrame(list(kept.values()), index=list(kept), dtype="str"))
-    frame = pd.concat(chunks) if chunks else pd.DataFrame(columns=range(width), dtype="str")
-    used = [i for i, name in enumerate(names) if name.strip() or frame[i].str.strip().ne("").any()]
-    return frame[used].set_axis([names[i].strip() or f"column {i + 1}" for i in used], axis=1)
+    cells: list[str] = []  # row after row; moved to Arrow often, as Python strings are large
+    for number, row in numbered:
+        if row and (row[0].strip() or count_filled(row)):
+            numbers.append(number)
+            cells += row if len(row) == width else _fit(row, width, f"{source}, row {number}")
+            if len(cells) >= CHUNK_CELLS:
+                chunks.append(_split_columns(cells, width))
+                cells = []
+    chunks.append(_split_columns(cells, width))
+    index = pd.Index(np.asarray(numbers))
+    headers, columns = [], []
+    for position, name in enumerate(names):
+        arrow = pa.chunked_array([chunk[position] for chunk in chunks])
+        column = pd.Series(pd.array(arrow, dtype="str"), index=index)
+        if name.strip() or column.str.strip().ne("").any():
+            headers.append(name.strip() or f"column {position + 1}")
+            columns.append(column)
+    return pd.concat(columns, axis=1, keys=headers)
+
+
+def _split_columns(cells: list[str], width: int) -> list[Any]:
+    return [pa.array(cells[position::width], pa.large_string()) for position in range(width)]
 
 
 def check_width(source: str, width: int) -> None:

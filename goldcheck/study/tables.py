@@ -81,9 +81,9 @@ class Table:
                 f"{self._places(blank)}: the id in column {quoted(name)} is blank. "
                 f"Give every row an id{other}"
             )
-        for row in ids.index[ids == ids.name][:1]:
-            if self.frame.shape[1] > 1 and self.frame.loc[row].iloc[-1] == self.frame.columns[-1]:
-                raise InputError(f"{self.place(row)} repeats the header. Remove that row.")
+        self._refuse_stray_rows(ids)
+        if ids.str.fullmatch(r"[0-9]{1,15}\.0").all():  # whole numbers that were saved as floats
+            ids = ids.str.removesuffix(".0")
         if len(repeats := ids[ids.duplicated()]):
             first = repeats.iloc[0]
             more = f" ({repeats.nunique():,} ids repeat)" if repeats.nunique() > 1 else ""
@@ -96,6 +96,21 @@ class Table:
     def place(self, row: int) -> str:
         """A row as error messages name it."""
         return f"{self.path.name}, row {row}"
+
+    def _refuse_stray_rows(self, ids: "pd.Series[str]") -> None:
+        """Refuse a second header, a footnote, or the tail of a text that broke across lines."""
+        others = self.frame.drop(columns=str(ids.name))
+        if others.empty:
+            return
+        for row in ids.index[ids == ids.name]:
+            if [cell.strip() for cell in others.loc[row]] == list(others.columns):
+                raise InputError(f"{self.place(row)} repeats the header. Remove that row.")
+        prose = ids.str.contains(r"[\s`]")
+        if prose.any() and not prose.all() and others[prose].eq("").all(axis=None):
+            raise InputError(
+                f"{self._places(ids.index[prose])}: this is not a row of the table. Remove it if "
+                "it is a note. If it continues the text above, put that text in double quotes."
+            )
 
     def _places(self, rows: "pd.Index[int]") -> str:
         if len(rows) == 1:
