@@ -95,7 +95,7 @@ def score_labeller(
             else Score(correct=0, n=0, reason="Every gold label is the residual category.")
         ),
         table=table,
-        confusion=pd.DataFrame(confusion, pd.Index(names, name="gold"), [*names, NO_ANSWER]),
+        confusion=pd.DataFrame(confusion, names, [*names, NO_ANSWER]),
         n_no_answer=int((labels == MISSING).sum()),
     )
 
