@@ -12,7 +12,8 @@ from pathlib import Path
 
 from goldcheck.errors import InputError
 from goldcheck.study.grid import listed, quoted
-from goldcheck.study.tables import Table, fold, read_table
+from goldcheck.study.labels import fold
+from goldcheck.study.tables import Table, read_table
 
 Phrase = tuple[str, ...]
 

@@ -1,8 +1,6 @@
 """The one reader for users' tables. Every cell stays text."""
 
 import difflib
-import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,23 +14,6 @@ from goldcheck.study.grid import header_key, listed, quoted
 
 MAX_FILE_BYTES = 4 * 10**9
 _SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]+)\.0+")
-_YES_NO = dict.fromkeys(["yes", "y", "true", "t", "1"], "yes") | dict.fromkeys(
-    ["no", "n", "false", "f", "0"], "no"
-)
-
-
-def fold(label: str) -> str:
-    """The form in which two spellings of the same label are equal."""
-    cased = unicodedata.normalize("NFD", label).casefold()
-    plain = " ".join(unicodedata.normalize("NFC", cased).split())
-    number = _WHOLE_NUMBER.fullmatch(plain)
-    return number[1] if number else plain
-
-
-def yes_no(label: str) -> str | None:
-    """The answer, "yes" or "no", that a label spells, or None if it spells neither."""
-    return _YES_NO.get(fold(label))
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 from goldcheck.errors import InputError
 from goldcheck.study import grid, tables
-from goldcheck.study.tables import fold, read_table, yes_no
+from goldcheck.study.labels import fold, yes_no
+from goldcheck.study.tables import read_table
 from tests.shared_data import shared
 
 HEADER = ["id", "text", "label"]

@@ -1,0 +1,3 @@
+from goldcheck.cli import main
+
+main()

@@ -1,0 +1,118 @@
+"""Opening a study's database, and its transactions."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from goldcheck.db.schema import REVISION, VERSION_TABLE
+from goldcheck.errors import InputError, StorageError
+from goldcheck.study.settings import Study
+
+BUSY_SECONDS = 10
+MIGRATIONS = Path(__file__).parent / "migrations"
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+class Database:
+    """Opening one migrates it. One from a newer goldcheck is refused untouched."""
+
+    def __init__(self, location: Path | str) -> None:
+        self.url = (
+            sa.URL.create("sqlite", database=str(location.resolve()))
+            if isinstance(location, Path)
+            else sa.make_url(location)
+        )
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        self.name = str(self.url.database) if self.is_sqlite else self.url.render_as_string()
+        # Parameters hold corpus text, which must stay out of error messages.
+        self.engine = sa.create_engine(self.url, hide_parameters=True, pool_pre_ping=True)
+        if self.is_sqlite:
+            sa.event.listen(self.engine, "connect", _configure_sqlite)
+        try:
+            self._migrate()
+        except BaseException:
+            self.engine.dispose()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except sa.exc.DBAPIError as error:
+            cause = str(error.orig).strip().partition("\n")[0]
+            raise StorageError(f"The database {self.name} failed: {cause}.") from error
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A consistent view."""
+        with self.connect() as connection:
+            connection.exec_driver_sql(
+                "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            )
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction, committed if the block ends without an error."""
+        with self.connect() as connection:
+            connection.exec_driver_sql(
+                "BEGIN IMMEDIATE" if self.is_sqlite else f"SET LOCAL lock_timeout='{BUSY_SECONDS}s'"
+            )
+            yield connection
+            connection.commit()
+
+    def _migrate(self) -> None:
+        with self.read() as connection:
+            found = None
+            if sa.inspect(connection).has_table(VERSION_TABLE):
+                found = connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
+        if found == REVISION:
+            return
+        if found is not None and found > REVISION:
+            raise InputError(
+                f"{self.name} was written by a newer goldcheck (format {found}; this one reads up "
+                f"to {REVISION}). Upgrade goldcheck to open it."
+            )
+        from alembic import command, config  # slow to import, and rarely needed
+
+        if self.is_sqlite:
+            with self.connect() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        with self.write() as connection:
+            settings = config.Config(attributes={"connection": connection})
+            settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+            command.upgrade(settings, REVISION)
+
+
+def database_exists(study: Study) -> bool:
+    location = study.database_location
+    return not isinstance(location, Path) or location.exists()
+
+
+def open_database(study: Study, *, create: bool = False) -> Database:
+    if not create and not database_exists(study):
+        raise InputError(f"{study.path} has not been run yet. Start with `goldcheck run`.")
+    return Database(study.database_location)
+
+
+def _configure_sqlite(connection: Any, _: object) -> None:
+    connection.isolation_level = None  # `read` and `write` begin transactions themselves
+    connection.execute(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}")
+    connection.execute("PRAGMA foreign_keys=ON")
+    connection.execute("PRAGMA synchronous=FULL")  # a paid reply must survive a power cut
+    connection.execute("PRAGMA cache_size=-64000")

@@ -1,0 +1,68 @@
+"""Model labels, and the calls that they came from."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+import sqlalchemy as sa
+from sqlalchemy import Connection
+from sqlalchemy.dialects import postgresql, sqlite
+
+from goldcheck.db.frames import read_frame
+from goldcheck.db.schema import calls, labels
+
+Row = dict[str, Any]
+DTYPES = {
+    "unit_id": "int64",
+    "input_hash": "int64",
+    "label": "str",
+    "reason": "str",
+    "run_id": "Int32",
+    "batch": "Int32",
+}
+
+
+def store(connection: Connection, call_rows: Sequence[Row], label_rows: Sequence[Row]) -> None:
+    """Add calls with their labels. A scorable label is final, and storing twice is harmless."""
+    insert: Any = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
+    if call_rows:
+        connection.execute(insert(calls).on_conflict_do_nothing(), call_rows)
+    if label_rows:
+        statement = insert(labels)
+        newer = {c.name: statement.excluded[c.name] for c in labels.c if not c.primary_key}
+        upsert = statement.on_conflict_do_update(
+            index_elements=list(labels.primary_key),
+            set_=newer,
+            where=labels.c.outcome == "excluded",
+        )
+        connection.execute(upsert, label_rows)
+
+
+def load_labels(
+    connection: Connection, protocol_id: int, variable: str, input_hashes: "pd.Series[int]"
+) -> pd.DataFrame:
+    """The label of each unit's present input, in the same order. Missing if never sent."""
+    query = sa.select(*(labels.c[name] for name in DTYPES)).where(
+        labels.c.protocol_id == protocol_id, labels.c.variable == variable
+    )
+    stored = read_frame(connection, query, DTYPES)
+    position = input_hashes.index.get_indexer(pd.Index(stored["unit_id"]))
+    current = (position >= 0) & (input_hashes.to_numpy()[position] == stored["input_hash"])
+    found = stored[current].set_index("unit_id").drop(columns="input_hash")
+    return found.reindex(input_hashes.index)
+
+
+def has_scorable(connection: Connection, protocol_id: int) -> bool:
+    scorable = sa.exists().where(
+        labels.c.protocol_id == protocol_id, labels.c.outcome != "excluded"
+    )
+    return bool(connection.scalar(sa.select(scorable)))
+
+
+def failure_example(connection: Connection, run_id: int, batch: int, reason: str) -> str | None:
+    """What the provider said when it failed this batch."""
+    query = sa.select(calls.c.detail).where(
+        calls.c.run_id == run_id, calls.c.batch == batch, calls.c.reason == reason
+    )
+    detail: str | None = connection.scalar(query.limit(1))
+    return detail

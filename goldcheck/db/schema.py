@@ -1,0 +1,160 @@
+"""The tables. A change here needs a migration in `migrations/versions` and a new `REVISION`."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Double,
+    ForeignKey,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+
+REVISION = "0001"
+VERSION_TABLE = "goldcheck_version"
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+        "ck": "ck_%(table_name)s_%(constraint_name)s",
+    }
+)
+Json = JSON(none_as_null=True)
+
+# Times are ISO 8601 text in UTC, which reads and hashes alike in every database.
+
+ingests = Table(
+    "ingests",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Text, nullable=False),
+    Column("study", Text, nullable=False),
+    Column("n_units", Integer, nullable=False),
+    Column("n_new", Integer, nullable=False),
+    Column("n_edited", Integer, nullable=False),
+    Column("n_withdrawn", Integer, nullable=False),
+    Column("n_blank", Integer, nullable=False),
+)
+
+units = Table(
+    "units",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("key", Text, nullable=False, unique=True),
+    Column("position", Integer, nullable=False),  # order of arrival
+    Column("ingest_id", ForeignKey("ingests.id"), nullable=False),  # the one that first brought it
+    Column("in_corpus", Boolean, nullable=False),  # false for a gold text from elsewhere
+    Column("withdrawn", Boolean, nullable=False),
+    Column("split", Text),  # set when the unit is first audited, and never again
+    Column("text_hash", BigInteger, nullable=False),
+    Column("n_bytes", Integer, nullable=False),
+    Column("fields", Text, nullable=False),  # the other columns that the study uses, as JSON
+    Column("text", Text, nullable=False),
+    CheckConstraint("split IN ('dev', 'test')", name="split"),
+)
+
+gold_versions = Table(
+    "gold_versions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Text, nullable=False),
+    Column("hash", Text, nullable=False),
+    Column("details", Json, nullable=False),
+)
+
+gold_labels = Table(
+    "gold_labels",
+    metadata,
+    Column("version_id", ForeignKey("gold_versions.id"), primary_key=True),
+    Column("unit_id", ForeignKey("units.id"), primary_key=True),
+    Column("variable", Text, primary_key=True),
+    Column("label", Text, nullable=False),
+    Column("text_hash", BigInteger, nullable=False),  # the wording that was labelled
+)
+
+protocols = Table(
+    "protocols",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("hash", Text, nullable=False, unique=True),
+    Column("locked_at", Text, nullable=False),
+    Column("content", Text, nullable=False),  # JSON, as text so that its keys keep their order
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("protocol_id", ForeignKey("protocols.id"), nullable=False),
+    Column("declared_hash", Text, nullable=False),
+    Column("ingest_id", ForeignKey("ingests.id"), nullable=False),
+    Column("gold_version_id", ForeignKey("gold_versions.id")),
+    Column("version", Text, nullable=False),
+    Column("started_at", Text, nullable=False),
+    Column("finished_at", Text),
+    Column("status", Text, nullable=False),
+    Column("stopped", Text),
+    Column("stop_message", Text),
+    Column("summary", Json),
+)
+
+calls = Table(
+    "calls",
+    metadata,
+    Column("id", Text, primary_key=True),  # run-batch, then a letter for each halving: "3-17ab"
+    Column("run_id", ForeignKey("runs.id"), nullable=False, index=True),
+    Column("batch", Integer, nullable=False),
+    Column("at", Text, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("status", Integer),
+    Column("attempts", Integer, nullable=False),
+    Column("latency", Double, nullable=False),
+    Column("input_tokens", Integer),
+    Column("cached_tokens", Integer),
+    Column("cache_write_tokens", Integer),
+    Column("output_tokens", Integer),
+    Column("cost", Double),
+    Column("served_model", Text),
+    Column("detail", Text),
+    Column("unit_ids", Text, nullable=False),  # a JSON array, in the prompt's order
+    Column("prompt", Text, nullable=False),  # the user message; the rest is in the protocol
+    Column("raw_output", Text, nullable=False),
+)
+
+labels = Table(
+    "labels",
+    metadata,
+    Column("protocol_id", ForeignKey("protocols.id"), primary_key=True),
+    Column("variable", Text, primary_key=True),
+    Column("unit_id", ForeignKey("units.id"), primary_key=True),
+    Column("input_hash", BigInteger, primary_key=True),
+    Column("label", Text),
+    Column("outcome", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("run_id", ForeignKey("runs.id"), nullable=False),
+    Column("batch", Integer),
+    Column("call_id", ForeignKey("calls.id")),
+    CheckConstraint("outcome IN ('answered', 'no_answer', 'excluded')", name="outcome"),
+    CheckConstraint("(label IS NOT NULL) = (outcome = 'answered')", name="label_if_answered"),
+    sqlite_with_rowid=False,
+)
+
+ledger = Table(
+    "ledger",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("at", Text, nullable=False),
+    Column("event", Text, nullable=False),
+    Column("run_id", ForeignKey("runs.id")),
+    Column("details", Json, nullable=False),
+    Column("hash", Text, nullable=False),  # covers this row and the hash before it
+)

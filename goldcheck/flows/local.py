@@ -1,0 +1,96 @@
+"""Running a study in this process, against the configured Prefect server or a temporary one."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+from goldcheck.errors import GoldcheckError
+from goldcheck.flows.server import LocalServer, local_server
+
+if TYPE_CHECKING:
+    from goldcheck.flows.study import Watch
+    from goldcheck.pipeline.job import Job
+    from goldcheck.pipeline.results import Results
+
+HISTORY_SECONDS = 30
+
+
+@contextmanager
+def prefect_server() -> Iterator[LocalServer | None]:
+    """Starts a temporary server unless one is configured, and does not wait for it."""
+    # The progress bar speaks for the run here; Prefect's log still reaches its UI.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    from prefect.settings import get_current_settings
+
+    if get_current_settings().api.url:
+        yield None
+    else:
+        with local_server() as server:
+            yield server
+
+
+def run_here(job: "Job", server: LocalServer | None, watch: "Watch") -> "Results":
+    from prefect import flow
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    from goldcheck.flows.study import final_state, run_job
+
+    finished: list[Results] = []
+
+    @flow(name="goldcheck", persist_result=False)
+    def run_study() -> Any:
+        finished.append(run_job(job, watch))
+        return final_state(finished[0])
+
+    with ExitStack() as stack:
+        if server:
+            server.wait_until_ready()
+            stack.enter_context(temporary_settings({PREFECT_API_URL: server.api_url}))
+        _check_connection()
+        name = f"{job.study.name}: run {job.run_id}".replace("{", "{{").replace("}", "}}")
+        state = run_study.with_options(flow_run_name=name)(return_state=True)
+        if server:
+            _wait_for_history(state.state_details.flow_run_id, HISTORY_SECONDS if finished else 2)
+        if not finished:
+            state.result()  # raises what ended the flow
+    return finished[0]
+
+
+def _check_connection() -> None:
+    from prefect import get_client
+
+    client = get_client(sync_client=True)
+    if client.api_healthcheck() is not None:
+        address = client.api_url.copy_with(userinfo=b"")
+        raise GoldcheckError(
+            f"The Prefect server at {address} does not answer. Start it, or unset "
+            "PREFECT_API_URL to use a temporary one. Nothing was sent."
+        )
+
+
+def _wait_for_history(flow_run_id: UUID | None, patience: float) -> None:
+    """The server records tasks a moment after they end, and would lose them if stopped first."""
+    from prefect import get_client
+    from prefect.client.schemas.filters import FlowRunFilter
+    from prefect.client.schemas.sorting import TaskRunSort
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    from goldcheck.tasks.steps import write_report
+
+    EventsWorker.drain_all()
+    APILogWorker.drain_all()
+    this_run = FlowRunFilter.model_validate({"id": {"any_": [flow_run_id]}})
+    deadline = time.monotonic() + patience
+    with get_client(sync_client=True) as client:
+        while time.monotonic() < deadline:
+            tasks = client.read_task_runs(
+                flow_run_filter=this_run, sort=TaskRunSort.EXPECTED_START_TIME_DESC
+            )
+            ended = [task for task in tasks if task.state and task.state.is_final()]
+            if len(ended) == len(tasks) and any(t.name == write_report.name for t in ended):
+                return
+            time.sleep(0.1)

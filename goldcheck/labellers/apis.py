@@ -1,0 +1,138 @@
+"""The two wire formats: how to ask, and where the answer lies."""
+
+import re
+import typing
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from goldcheck.labellers.outcomes import Reason
+from goldcheck.study.protocol import Protocol
+
+
+class Usage(NamedTuple):
+    input_tokens: int = 0  # includes the two cache counts
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    text: str
+    failure: Reason | None
+    usage: Usage | None
+
+
+class Api(typing.Protocol):
+    base_url: str
+    path: str
+    key_variable: str
+    headers: dict[str, str]
+
+    def body(self, protocol: Protocol, message: str) -> dict[str, Any]: ...
+
+    def read(self, body: Any) -> Completion: ...
+
+
+class OpenAI:
+    base_url = "https://api.openai.com/v1"
+    path = "/chat/completions"
+    key_variable = "OPENAI_API_KEY"
+    headers: dict[str, str] = {}  # noqa: RUF012
+    has_cache_breakpoints = re.compile(r"gpt-(5\.[6-9]|[6-9])")
+
+    def body(self, protocol: Protocol, message: str) -> dict[str, Any]:
+        instructions: Any = protocol.instructions
+        extras: dict[str, Any] = {}
+        if protocol.service == "openai" and self.has_cache_breakpoints.match(protocol.model):
+            # Left implicit, each batch would pay to cache texts that never come again.
+            explicit = {"mode": "explicit"}
+            extras["prompt_cache_options"] = explicit
+            instructions = [
+                {"type": "text", "text": instructions, "prompt_cache_breakpoint": explicit}
+            ]
+        elif protocol.service == "openrouter":
+            extras["provider"] = {"require_parameters": True}  # else it may drop the schema
+        return {
+            "model": protocol.model,
+            "messages": [
+                {"role": "system", "content": instructions},
+                {"role": "user", "content": message},
+            ],
+            "response_format": {
+                "type": "json_schema",
+                "json_schema": {"name": "labels", "strict": True, "schema": protocol.answer_schema},
+            },
+            **protocol.parameters,
+            **extras,
+        }
+
+    def read(self, body: Any) -> Completion:
+        choice = body["choices"][0]
+        message, finish = choice.get("message") or {}, choice.get("finish_reason") or ""
+        failure = None
+        if finish == "length":
+            failure = Reason.CUT_OFF
+        elif finish.startswith("content_filter"):
+            failure = Reason.OUTPUT_FILTERED
+        elif message.get("refusal"):
+            failure = Reason.REFUSED
+        usage = None
+        if counts := body.get("usage"):
+            cache = counts.get("prompt_tokens_details") or {}
+            usage = Usage(
+                _count(counts, "prompt_tokens"),
+                _count(cache, "cached_tokens"),
+                _count(cache, "cache_write_tokens"),
+                _count(counts, "completion_tokens"),
+            )
+        return Completion(_text(message.get("content") or message.get("refusal")), failure, usage)
+
+
+class Anthropic:
+    base_url = "https://api.anthropic.com/v1"
+    path = "/messages"
+    key_variable = "ANTHROPIC_API_KEY"
+    headers: dict[str, str] = {"anthropic-version": "2026-10-21"}  # noqa: RUF012
+    failures: typing.ClassVar = {
+        "max_tokens": Reason.CUT_OFF,
+        "model_context_window_exceeded": Reason.CUT_OFF,
+        "refusal": Reason.REFUSED,
+        "schema_enforcement_failed": Reason.INVALID_JSON,
+    }
+
+    def body(self, protocol: Protocol, message: str) -> dict[str, Any]:
+        cached = {"type": "ephemeral"}
+        return {
+            "model": protocol.model,
+            "system": [{"type": "text", "text": protocol.instructions, "cache_control": cached}],
+            "messages": [{"role": "user", "content": message}],
+            **protocol.parameters,
+            "output_config": {
+                **protocol.parameters.get("output_config", {}),
+                "format": {"type": "json_schema", "schema": protocol.answer_schema},
+            },
+        }
+
+    def read(self, body: Any) -> Completion:
+        usage = None
+        if counts := body.get("usage"):
+            read = _count(counts, "cache_read_input_tokens")
+            written = _count(counts, "cache_creation_input_tokens")
+            fresh = _count(counts, "input_tokens")
+            usage = Usage(fresh + read + written, read, written, _count(counts, "output_tokens"))
+        return Completion(_text(body["content"]), self.failures.get(body.get("stop_reason")), usage)
+
+
+def api_for(provider: str) -> Api:
+    return Anthropic() if provider == "anthropic" else OpenAI()
+
+
+def _count(counts: dict[str, Any], name: str) -> int:
+    return int(counts.get(name) or 0)
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, list):
+        return "".join(block["text"] for block in content if block.get("type") == "text")
+    return str(content or "")

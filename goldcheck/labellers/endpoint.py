@@ -1,0 +1,119 @@
+"""One attempt at one batch: build the request, send it, classify what comes back."""
+
+import asyncio
+import os
+import urllib.request
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import aiohttp
+import httpx
+import orjson
+from httpx_aiohttp import AiohttpTransport
+
+from goldcheck.errors import InputError
+from goldcheck.labellers.apis import api_for
+from goldcheck.labellers.faults import Fault
+from goldcheck.labellers.outcomes import Reason
+from goldcheck.labellers.replies import Reply, failed_reply, read_reply
+from goldcheck.labellers.simulated import SimulatedModel
+from goldcheck.study.protocol import Protocol
+from goldcheck.study.settings import ModelSettings, Study
+
+CONNECT_SECONDS = 15
+SHORTEST_SECRET = 8  # a shorter key is a placeholder, and hiding it would garble replies
+
+
+class Unit(NamedTuple):
+    id: int
+    input_hash: int
+    text: str
+    fields: str
+
+
+def read_key(study: Study, protocol: Protocol) -> str | None:
+    """The key, if one is needed. A provider's usual variable goes to that provider only."""
+    variable = study.model.api_key_env
+    if variable is None and protocol.service == protocol.provider:
+        variable = api_for(protocol.provider).key_variable
+    if variable is None or protocol.source != "AI-generated":
+        return None
+    key = os.environ.get(variable, "").strip()
+    if not key or not (key.isascii() and key.isprintable()):
+        problem = "holds characters that no key has" if key else "is not set"
+        raise InputError(
+            f"{study.path}: [model] api_key_env: the environment variable {variable} {problem}. "
+            f"Run `export {variable}=<your key>` first."
+        )
+    return key
+
+
+def render_message(units: Sequence[Unit]) -> str:
+    """The user message. Its ids are positions, so that none of the user's ids leave."""
+    entries = [{"id": str(number), "text": unit.text} for number, unit in enumerate(units, 1)]
+    return orjson.dumps(entries).decode()
+
+
+class Endpoint:
+    def __init__(self, protocol: Protocol, settings: ModelSettings, key: str | None) -> None:
+        self._protocol, self._key, self._timeout = protocol, key, settings.timeout
+        self._api = api_for(protocol.provider)
+        base = (settings.base_url or self._api.base_url).rstrip("/").removesuffix(self._api.path)
+        if protocol.provider == "anthropic" and not base.endswith("/v1"):
+            base += "/v1"  # Anthropic's own clients take the address without it
+        self._url = httpx.URL(base + self._api.path)
+        headers = {"content-type": "application/json", "user-agent": "goldcheck"}
+        if key and protocol.service == "azure":
+            headers["api-key"] = key
+        elif key:
+            headers["authorization"] = f"Bearer {key}"
+        self._headers = httpx.Headers(headers | self._api.headers)
+        # httpx's client adds cookies, redirects and logging, at a third of the CPU of a request.
+        self._transport = (
+            SimulatedModel(protocol, protocol.simulation)
+            if protocol.simulation
+            else AiohttpTransport(
+                limits=httpx.Limits(max_connections=None, keepalive_expiry=4),
+                proxy=_proxy_for(self._url),
+            )
+        )
+
+    async def attempt(self, units: Sequence[Unit], message: str) -> Reply:
+        variables = self._protocol.codebook.variables
+        request = httpx.Request(
+            "POST",
+            self._url,
+            headers=self._headers,
+            content=orjson.dumps(self._api.body(self._protocol, message)),
+            extensions={"timeout": {"connect": CONNECT_SECONDS}, "units": units},
+        )
+        try:
+            async with asyncio.timeout(self._timeout):
+                response = await self._transport.handle_async_request(request)
+                try:
+                    content = await response.aread()
+                finally:
+                    await response.aclose()
+        except (httpx.RequestError, aiohttp.ClientError, TimeoutError) as error:
+            # Only the kind: the exception's text can hold a proxy's address and password.
+            fault = Fault(Reason.NETWORK, type(error.__cause__ or error).__name__, retry=True)
+            if isinstance(error, TimeoutError):
+                fault = Fault(Reason.NETWORK, f"No reply in {self._timeout:g} s", retry=True)
+            return failed_reply(fault, len(units), variables)
+        raw = content.decode(errors="replace").replace("\0", "")
+        if self._key and len(self._key) >= SHORTEST_SECRET:
+            raw = raw.replace(self._key, "[key]")
+        return read_reply(
+            self._api, response.status_code, response.headers, raw, len(units), variables
+        )
+
+    async def close(self) -> None:
+        await self._transport.aclose()
+
+
+def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
+    proxy = urllib.request.getproxies().get(url.scheme)
+    local = url.host in ("localhost", "127.0.0.1", "::1")
+    if not proxy or local or urllib.request.proxy_bypass(url.host):
+        return None
+    return httpx.Proxy(proxy)

@@ -1,0 +1,107 @@
+"""What an error reply means: its reason, and whether to try again or stop the run."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from goldcheck.labellers.outcomes import Reason
+
+DOOMS_EVERY_REQUEST = {Reason.BAD_KEY, Reason.PERMISSION, Reason.BILLING, Reason.UNKNOWN_MODEL}
+PASSING = {Reason.RATE_LIMIT, Reason.OVERLOADED, Reason.SERVER_ERROR, Reason.NETWORK}
+
+# Matched against an error's codes and message. The first match wins.
+BAD_REQUESTS = {
+    Reason.CUT_OFF: r"could not finish the message|json_validate_failed.*max completion tokens",
+    Reason.INVALID_JSON: r"json_validate_failed",
+    Reason.OUTPUT_FILTERED: r"output blocked by content filter",
+    Reason.INPUT_FILTERED: r"content_filter|invalid_prompt|content_policy_violation",
+    Reason.TOO_LARGE: (
+        r"context.(length|size|window)|prompt is too long|string_above_max_length"
+        r"|input token count.*exceeds"
+    ),
+    Reason.BAD_KEY: r"api.key",
+    Reason.PERMISSION: r"organization_on_hold",
+    Reason.BILLING: r"credit balance|usage limits",
+    Reason.UNKNOWN_MODEL: r"model_decommissioned|model_not_found|not a valid model",
+}
+OUT_OF_QUOTA = re.compile(
+    r"insufficient_quota|credit_balance_exhausted|spend_limit|usage_limit_exceeded"
+    r"|per.?day|\blimit: 0\b"
+)
+NAMES_A_PARAMETER = re.compile(
+    r"temperature|max_tokens|max_completion_tokens|reasoning_effort|response_format|schema"
+    r"|output_config|thinking|prompt_cache|cache_control|unsupported.(parameter|value)"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    reason: Reason
+    detail: str
+    retry: bool = False
+    halts_run: bool = False
+    retry_after: float | None = None
+
+
+def classify_fault(status: int, headers: Mapping[str, str], error: Mapping[str, Any]) -> Fault:
+    """`error` is the provider's error object, out of its wrapper."""
+    message = str(error.get("message") or "")
+    fields = ("type", "code", "status", "details", "message", "failed_generation")
+    clues = " ".join(str(error.get(field) or "") for field in fields).lower()
+    retry_after = _retry_after(headers, clues)
+    reason = _reason(status, error, clues, told_to_wait=retry_after is not None)
+    halts_run = reason in DOOMS_EVERY_REQUEST or (
+        reason is Reason.REJECTED_REQUEST
+        and (300 <= status < 400 or _names_a_parameter(error.get("param"), clues))
+    )
+    told = headers.get("x-should-retry")
+    retry = not halts_run and (told == "true" or (reason in PASSING and told != "false"))
+    # An authentication message can repeat part of the key.
+    detail = f"HTTP {status}" if reason is Reason.BAD_KEY else f"HTTP {status}: {message}"
+    return Fault(reason, detail, retry, halts_run, retry_after)
+
+
+def _reason(status: int, error: Mapping[str, Any], clues: str, told_to_wait: bool) -> Reason:
+    match status:
+        case 400 | 422:
+            matches = (r for r, pattern in BAD_REQUESTS.items() if re.search(pattern, clues))
+            return next(matches, Reason.REJECTED_REQUEST)
+        case 401:
+            return Reason.BAD_KEY
+        case 402:
+            return Reason.RATE_LIMIT if told_to_wait else Reason.BILLING
+        case 403:
+            flagged = "moderation" in clues or "flagged_input" in str(error.get("metadata"))
+            return Reason.INPUT_FILTERED if flagged else Reason.PERMISSION
+        case 404:
+            return Reason.UNKNOWN_MODEL
+        case 413:
+            return Reason.TOO_LARGE
+        case 429:
+            return Reason.BILLING if OUT_OF_QUOTA.search(clues) else Reason.RATE_LIMIT
+        case 498 | 503 | 529:
+            return Reason.OVERLOADED
+    return Reason.SERVER_ERROR if status in (408, 409) or status >= 500 else Reason.REJECTED_REQUEST
+
+
+def _names_a_parameter(param: Any, clues: str) -> bool:
+    # The messages differ from batch to batch; every other parameter is the same in all.
+    if param and not str(param).startswith(("messages", "prompt", "input")):
+        return True
+    return NAMES_A_PARAMETER.search(clues) is not None
+
+
+def _retry_after(headers: Mapping[str, str], clues: str) -> float | None:
+    """Seconds to wait, from the headers or else from Gemini's error details."""
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with suppress(KeyError, ValueError, TypeError):
+        return (parsedate_to_datetime(headers["retry-after"]) - datetime.now(UTC)).total_seconds()
+    delay = re.search(r"retrydelay\W+(\d+(\.\d+)?)s", clues)
+    return float(delay[1]) if delay else None

@@ -1,0 +1,73 @@
+"""What a reader must be told before the numbers, and what a run left out."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from goldcheck.pipeline.evidence import Evidence
+from goldcheck.pipeline.results import Notice, RunSummary
+from goldcheck.stats.result import counted
+from goldcheck.study.settings import Study
+
+GOLD_WARNINGS = {
+    "n_stale": "was labelled for a wording that has since been edited, and is not used",
+    "n_unmatched": "matches no unit of the corpus, and is not used",
+    "n_withdrawn": "is for a unit that has left the corpus, and is not used",
+    "n_split_kept": "names another split than the one it was first given, which it keeps",
+}
+
+
+def notices(
+    study: Study, evidence: Evidence, run: RunSummary, errors: Mapping[str, str]
+) -> Iterator[Notice]:
+    why = f" {run.stop_message}" if run.stop_message else ""
+    if run.status == "failed":
+        yield Notice("failed", f"No unit is scorable, so there are no results.{why}")
+        return
+    if not run.complete:
+        yield Notice(
+            "partial",
+            f"Partial run: results on {run.units - run.excluded:,} of {run.units:,} units.{why} "
+            "`goldcheck rerun` sends the rest.",
+        )
+    elif run.excluded:
+        rejected = counted(run.excluded, "unit")
+        yield Notice("warning", f"The provider rejected the content of {rejected}: not scored.")
+    for analysis, message in errors.items():
+        yield Notice("partial", f"The {analysis} failed ({message}). The other analyses stand.")
+    if study.gold and study.gold.status == "draft":
+        yield Notice("provisional", "Provisional: the gold labels are a draft, not yet reviewed.")
+    if run.source == "simulated":
+        yield Notice("simulated", "Simulated: these labels come from no real model.")
+    if study.synthetic:
+        yield Notice("simulated", "Synthetic: the texts and gold labels were generated.")
+    for count, problem in GOLD_WARNINGS.items():
+        if n := (evidence.gold_details or {}).get(count):
+            yield Notice("warning", f"{n:,} of the gold rows: each {problem}.")
+
+
+def left_out(study: Study, evidence: Evidence, analyses: Mapping[str, Any]) -> Iterator[str]:
+    if not evidence.any_scorable:
+        return
+    if study.gold is None or evidence.gold_details is None:
+        yield (
+            "There are no gold labels, so the shares are the model's own and may be biased. "
+            "Correction, comparison and the λ grid are left out."
+        )
+        return
+    if study.gold.sample == "other":
+        yield (
+            "The gold labels are not a random sample of this corpus, so the shares are the "
+            "model's own. Correction and the λ grid are left out."
+        )
+    elif unaudited := int((evidence.progress.units["in_corpus"] & ~evidence.in_frame).sum()):
+        yield (
+            f"{counted(unaudited, 'unit')} arrived after the audit was drawn, and no corrected "
+            "share covers them."
+        )
+    for name in evidence.codebook.variables:
+        if "comparison" in analyses and name not in analyses["comparison"]:
+            yield f"No test unit has a gold label for {name} and a scorable outcome: no scores."
+        elif study.gold.sample == "random" and name not in analyses.get("correction", [name]):
+            yield f"The model labelled no audited unit for {name}, so its shares are not corrected."
+    if study.baseline is None:
+        yield "There is no baseline, so the model is scored alone and no verdict is drawn."

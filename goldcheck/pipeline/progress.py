@@ -1,0 +1,66 @@
+"""Which units a protocol has labelled, and which are still to be sent."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Connection
+
+from goldcheck.db.labels import load_labels
+from goldcheck.db.runs import LockedProtocol
+from goldcheck.labellers.outcomes import CONTENT_REASONS, Outcome, Reason
+from goldcheck.study.corpus import field_values
+from goldcheck.study.hashing import hash64
+from goldcheck.study.protocol import Protocol
+
+OUTCOME_OF = {reason.value: reason.outcome.value for reason in Reason}
+
+
+def input_hashes(units: pd.DataFrame, protocol: Protocol) -> "pd.Series[int]":
+    """Changes when anything that the labeller is given about a unit changes."""
+    hashes = units["text_hash"]
+    for column in protocol.input_columns:
+        codes, values = pd.factorize(field_values(units["fields"], column))
+        salts = np.array([hash64(f"{column}\0{value}") for value in values], np.int64)
+        hashes = hashes + salts[codes]  # wraps around
+    return hashes
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The present units under one protocol. Both frames are indexed by unit."""
+
+    units: pd.DataFrame  # the stored columns, and input_hash, outcome, reason, run_id, batch
+    labels: pd.DataFrame  # a column for each variable; missing where there is no answer
+
+    @property
+    def excluded(self) -> "pd.Series[bool]":
+        return self.units["outcome"] == Outcome.EXCLUDED
+
+    @property
+    def unfinished(self) -> "pd.Series[bool]":
+        """Excluded, and not for the unit's own content. Until something works, nothing is."""
+        if self.excluded.all():
+            return self.excluded
+        return self.excluded & ~self.units["reason"].isin(list(CONTENT_REASONS))
+
+
+def load_progress(
+    connection: Connection,
+    locked: LockedProtocol,
+    units: pd.DataFrame,
+    unsent: str = Reason.STOPPED,
+) -> Progress:
+    """A unit that has no stored outcome is excluded, for the reason `unsent`."""
+    present = units[~units["withdrawn"]]
+    present = present.assign(input_hash=input_hashes(present, locked.protocol))
+    labels = {}
+    for name, variable in locked.protocol.codebook.variables.items():
+        stored = load_labels(connection, locked.id, name, present["input_hash"])
+        labels[name] = stored["label"].astype(pd.CategoricalDtype(list(variable.categories)))
+        reason = stored["reason"].fillna(str(unsent))
+        if "reason" in present:  # a unit's reason is the first that is not "ok"
+            reason = reason.where(present["reason"] == Reason.OK, present["reason"])
+        present = present.assign(reason=reason, run_id=stored["run_id"], batch=stored["batch"])
+    outcome = present["reason"].astype("category").map(OUTCOME_OF).astype("str")
+    return Progress(present.assign(outcome=outcome), pd.DataFrame(labels))

@@ -1,0 +1,97 @@
+"""What a run returns, and writes as results.json."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+
+from goldcheck.labellers.prices import format_cost
+from goldcheck.stats import Comparison, Correction, Result
+from goldcheck.stats.result import Block
+
+Status = Literal["complete", "partial", "failed"]
+EXIT_STATUS = {"complete": 0, "failed": 1, "partial": 3}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class RunSummary(Result):
+    """The counts cover every present unit, whichever run labelled it. `usage` is this run's."""
+
+    id: int
+    kind: str
+    status: Status
+    complete: bool
+    stopped: str | None
+    stop_message: str | None
+    started_at: str
+    version: str
+    source: str | None  # None until something is scorable
+    units: int
+    answered: int
+    no_answer: int
+    excluded: int
+    blank: int
+    failures: dict[str, int]
+    table: pd.DataFrame  # reason, outcome, units, meaning, batches, example
+    usage: dict[str, Any]
+
+    def _blocks(self) -> list[Block]:
+        blocks: list[Block] = [
+            f"Run {self.id} ({self.status}): {self.units:,} units, {self.answered:,} answered, "
+            f"{self.no_answer:,} with no answer, {self.excluded:,} excluded. "
+            f"{self.usage['calls']:,} calls, cost {format_cost(self.usage['cost'])}."
+        ]
+        return [*blocks, self.table[["reason", "outcome", "units"]]] if self.failures else blocks
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A caveat that must stand above the scores."""
+
+    kind: Literal["failed", "partial", "provisional", "simulated", "warning"]
+    text: str
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Results(Result):
+    """The analyses are keyed by variable. `left_out` says why any is missing."""
+
+    study: dict[str, Any]
+    run: RunSummary
+    notices: list[Notice]
+    shares: dict[str, pd.DataFrame]  # the model's own, over the whole corpus: not corrected
+    correction: dict[str, Correction]
+    comparison: dict[str, Comparison]
+    lambda_grid: dict[str, Any]
+    left_out: list[str]
+    errors: dict[str, str]
+    protocol: dict[str, Any]
+    gold: dict[str, Any] | None
+    baseline: dict[str, Any] | None
+    ledger: list[dict[str, Any]]
+    folder: Path
+
+    @property
+    def exit_status(self) -> int:
+        return EXIT_STATUS[self.run.status]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Every variable's shares: corrected where there is an audit, else the model's own."""
+        tables = {
+            name: self.correction[name].table if name in self.correction else naive
+            for name, naive in self.shares.items()
+        }
+        if not tables:
+            return pd.DataFrame(columns=["variable", "category", "share_naive"])
+        return pd.concat(tables, names=["variable"]).reset_index("variable").reset_index(drop=True)
+
+    def _blocks(self) -> list[Block]:
+        blocks: list[Block] = [notice.text for notice in self.notices]
+        blocks += self.run._blocks()
+        if self.run.source:
+            blocks += [f"Shares of {self.run.source} labels", self.table]
+        for name, comparison in self.comparison.items():
+            blocks += [f"Agreement with gold on {name}", *comparison._blocks()]
+        return [*blocks, *self.left_out, f"Report: {self.folder / 'report.html'}"]

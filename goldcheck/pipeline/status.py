@@ -1,0 +1,38 @@
+"""A study's runs over time. Reads no unit or label, so it is quick on any corpus."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from goldcheck.db import locks, runs
+from goldcheck.db.database import database_exists, open_database
+from goldcheck.study.settings import Study
+
+COUNTS = ("units", "answered", "no_answer", "excluded", "failures")
+SHOWN = ("id", "kind", "status", "started_at", "finished_at", "protocol", "stopped", "stop_message")
+
+
+def study_status(study: Study) -> dict[str, Any]:
+    history = []
+    if database_exists(study):
+        with open_database(study) as db, db.read() as connection:
+            for run in runs.list_runs(connection):
+                if run["status"] == "running" and not locks.is_held(db):
+                    run["status"] = "crashed"
+                counts = {name: (run["summary"] or {}).get(name) for name in COUNTS}
+                usage = (run["summary"] or {}).get("usage") or runs.spending(connection, run["id"])
+                history.append({name: run[name] for name in SHOWN} | counts | {"usage": usage})
+    return {"study": study.name, "runs": history, "notes": list(_notes(history))}
+
+
+def _notes(history: list[dict[str, Any]]) -> Iterator[str]:
+    if not history:
+        yield "This study has not been run yet."
+        return
+    last = history[-1]
+    if last["failures"]:
+        reasons = ", ".join(f"{reason} {units:,}" for reason, units in last["failures"].items())
+        yield f"Units without a label after run {last['id']}: {reasons}."
+    if last["stop_message"]:
+        yield f"Run {last['id']} stopped. {last['stop_message']}"
+    if last["status"] in ("partial", "failed", "crashed"):
+        yield "`goldcheck rerun` sends what is missing."

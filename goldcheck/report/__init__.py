@@ -1,0 +1,1 @@
+"""Results as HTML, plots, terminal tables and exports."""

@@ -1,0 +1,70 @@
+"""The progress bar, on standard error."""
+
+import time
+import typing
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
+
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar as Bar
+from rich.spinner import Spinner
+from rich.table import Table
+
+
+class Counts(typing.Protocol):
+    total: int
+    done: int
+    failed: int
+    cost: float | None
+
+
+class ProgressBar:
+    def __init__(self, *, visible: bool) -> None:
+        self._spinner = Spinner("dots", "Reading the study")
+        self._counts: Counts | None = None
+        self._since = 0.0
+        self._live = Live(
+            console=Console(stderr=True, quiet=not visible),
+            get_renderable=self._render,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+
+    def __enter__(self) -> Self:
+        self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self._live.stop()
+        yield
+        self._live.start()
+
+    def announce(self, step: str) -> None:
+        self._spinner.update(text=step)
+
+    def watch(self, counts: Counts | None) -> None:
+        """Follow these live counts. None means that the coding is over."""
+        self._counts, self._since = counts, time.monotonic()
+        self.announce("Analysing and writing the report")
+
+    def _render(self) -> RenderableType:
+        if (counts := self._counts) is None:
+            return self._spinner
+        from goldcheck.labellers.prices import format_cost
+
+        rate = counts.done / max(time.monotonic() - self._since, 0.1)
+        line = Table.grid(padding=(0, 1))
+        line.add_row(
+            "Coding",
+            Bar(counts.total, counts.done, width=20),
+            f"{counts.done:,}/{counts.total:,} units, {rate:,.0f}/s, {counts.failed:,} failed, "
+            f"cost {format_cost(counts.cost)}",
+        )
+        return line

@@ -1,0 +1,146 @@
+"""The protocol: everything that decides a label, with every default resolved."""
+
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict
+
+from goldcheck.study.codebook import Codebook
+from goldcheck.study.hashing import fingerprint
+from goldcheck.study.prompt import answer_schema, render_instructions
+from goldcheck.study.settings import ModelSettings, Provider, Simulation, Study
+
+# The address itself is not in the protocol, so that a server of your own may move.
+SERVICES = {
+    "api.openai.com": "openai",
+    "api.anthropic.com": "anthropic",
+    "openai.azure.com": "azure",
+    "api.groq.com": "groq",
+    "openrouter.ai": "openrouter",
+    "generativelanguage.googleapis.com": "google",
+}
+OPENAI_REASONING_MODEL = re.compile(r"(openai/)?(gpt-([5-9]|[1-9]\d\b(?!-turbo))|o\d)")
+REASONING_TOKENS = {"none": 0, "high": 16_000, "xhigh": 32_000, "max": 32_000}
+USUAL_REASONING_TOKENS = 4_000
+DECIDES_LABELS = {
+    "provider", "name", "batch_size", "temperature", "reasoning_effort", "max_output_tokens",
+    "columns", "simulate",
+}  # fmt: skip
+SOURCES = {"simulated": "simulated", "column": "imported"}
+
+
+class Protocol(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    provider: Provider
+    model: str
+    codebook: Codebook
+    service: str = "other"
+    batch_size: int = 1
+    instructions: str = ""
+    answer_schema: dict[str, Any] = {}
+    parameters: dict[str, Any] = {}  # generation settings, as the provider spells them
+    columns: dict[str, str] = {}
+    simulation: Simulation | None = None
+    seed: int | None = None
+
+    @property
+    def hash(self) -> str:
+        return fingerprint(self.model_dump(mode="json", exclude_defaults=True))
+
+    @property
+    def source(self) -> str:
+        """The provenance that every output of this protocol carries."""
+        return SOURCES.get(self.provider, "AI-generated")
+
+    @property
+    def input_columns(self) -> list[str]:
+        """The corpus columns that decide a label, besides the text."""
+        return list(self.columns.values())
+
+    @property
+    def max_output_tokens(self) -> int:
+        return int(self.parameters.get("max_tokens") or self.parameters["max_completion_tokens"])
+
+
+def declared_hash(study: Study) -> str:
+    """Fingerprint what the user wrote, which stays put when our defaults or prompt change."""
+    model = study.model.model_dump(mode="json", include=DECIDES_LABELS, exclude_unset=True)
+    codebook = study.codebook.model_dump(mode="json", exclude_unset=True)
+    seed = study.seed if study.model.provider == "simulated" else None
+    return fingerprint([model, codebook, _service(study.model), seed])
+
+
+def resolve_protocol(study: Study) -> Protocol:
+    model, codebook = study.model, study.codebook
+    common: dict[str, Any] = {
+        "provider": model.provider,
+        "codebook": codebook,
+        "columns": dict(sorted(model.columns.items())),
+    }
+    if model.provider == "column":
+        return Protocol(model=model.name or "imported labels", **common)
+    simulated = model.provider == "simulated"
+    parameters = _anthropic_parameters if model.provider == "anthropic" else _openai_parameters
+    return Protocol(
+        model=model.name or "simulated",
+        service=_service(model),
+        batch_size=model.batch_size,
+        instructions=render_instructions(codebook),
+        answer_schema=answer_schema(codebook),
+        parameters=parameters(model, _answer_tokens(codebook, model.batch_size)),
+        simulation=(model.simulate or Simulation()) if simulated else None,
+        seed=study.seed if simulated else None,
+        **common,
+    )
+
+
+def _service(model: ModelSettings) -> str:
+    if model.provider not in ("openai", "anthropic"):
+        return "other"
+    if model.base_url is None:
+        return model.provider
+    host = f".{urlsplit(model.base_url).hostname}"
+    return next((name for end, name in SERVICES.items() if host.endswith(f".{end}")), "other")
+
+
+def _answer_tokens(codebook: Codebook, batch_size: int) -> int:
+    """Ample room for the answer: a token a byte, which no tokeniser exceeds."""
+    entry = 24 + sum(
+        16 + len(name.encode()) + max(len(category.encode()) for category in variable.categories)
+        for name, variable in codebook.variables.items()
+    )
+    return 128 + batch_size * entry
+
+
+def _openai_parameters(model: ModelSettings, answer_tokens: int) -> dict[str, Any]:
+    name, service = model.name or "", _service(model)
+    reasons = OPENAI_REASONING_MODEL.match(name) is not None
+    effort = model.reasoning_effort
+    if effort is None and reasons:
+        effort = "none" if "luna" in name else "low"
+    # A server of one's own needs input plus cap to fit its context, so it gets no spare room.
+    if effort is not None or service != "other":
+        answer_tokens += REASONING_TOKENS.get(effort or "", USUAL_REASONING_TOKENS)
+    newer_cap = service in ("openai", "azure") or (reasons and service == "other")
+    cap = "max_completion_tokens" if newer_cap else "max_tokens"
+    parameters: dict[str, Any] = {cap: model.max_output_tokens or answer_tokens}
+    if effort is not None:
+        parameters["reasoning_effort"] = effort
+    if isinstance(model.temperature, float):
+        parameters["temperature"] = model.temperature
+    elif model.temperature is None and (not reasons or effort == "none"):
+        parameters["temperature"] = 0.0
+    return parameters
+
+
+def _anthropic_parameters(model: ModelSettings, answer_tokens: int) -> dict[str, Any]:
+    effort = model.reasoning_effort
+    room = REASONING_TOKENS.get(effort or "", USUAL_REASONING_TOKENS)
+    parameters: dict[str, Any] = {"max_tokens": model.max_output_tokens or answer_tokens + room}
+    if effort == "none":
+        parameters["thinking"] = {"type": "disabled"}
+    elif effort is not None:
+        parameters["output_config"] = {"effort": effort}
+    return parameters

@@ -1,0 +1,184 @@
+"""What a study file may say."""
+
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+
+from goldcheck.study.codebook import Codebook, Name, Section
+
+Provider = Literal["openai", "anthropic", "simulated", "column"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def _beside_study_file(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return folder / path.expanduser()
+
+
+StudyPath = Annotated[Path, AfterValidator(_beside_study_file)]
+
+
+class TableFile(Section):
+    path: StudyPath
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+class CorpusSettings(TableFile):
+    text: Name = "text"
+    id: Name | None = None
+    by: tuple[Name, ...] = ()
+
+
+class GoldSettings(TableFile):
+    sample: Literal["random", "other"]
+    columns: dict[str, Name] = {}
+    test_share: float = Field(0.7, gt=0, le=1)
+    drawn_from: date | None = None
+    labelled_by: str | None = None
+    status: Literal["draft", "reviewed"] = "draft"
+    independent_of: tuple[Literal["model", "baseline"], ...] = ()
+
+
+class Simulation(Section):
+    accuracy: Share = 0.8
+    favours: dict[str, str] = {}
+    no_answer_rate: Share = 0
+    failure_rate: Share = 0
+
+
+class Price(Section):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached: float | None = Field(None, ge=0)
+
+
+class ModelSettings(Section):
+    provider: Provider
+    name: Name | None = None
+    base_url: str | None = None
+    batch_size: int = Field(10, ge=1, le=500)
+    temperature: Annotated[float, Field(ge=0, le=2)] | Literal["default"] | None = None
+    reasoning_effort: Effort | None = None
+    max_output_tokens: int | None = Field(None, ge=1)
+    columns: dict[str, Name] = {}
+    simulate: Simulation | None = None
+    # The rest decides no label, so it is not part of the protocol.
+    api_key_env: str | None = None
+    concurrency: int = Field(32, ge=1, le=4096)
+    max_attempts: int = Field(6, ge=1, le=20)
+    timeout: float = Field(300, gt=0)
+    price: Price | None = None
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _names_a_variable(cls, name: str | None) -> str | None:
+        looks_like_key = name is not None and len(name) > 30 and not name.isupper()
+        if name is not None and (not name.isidentifier() or looks_like_key):
+            raise ValueError("give the name of the environment variable, never the key itself")
+        return name
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_plain_address(cls, url: str | None) -> str | None:
+        if url is not None:
+            parts = urlsplit(url)
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+                raise ValueError("give an address such as http://127.0.0.1:8080/v1")
+            if parts.username or parts.password or parts.query:
+                raise ValueError("remove the login or query; a key belongs in api_key_env")
+        return url
+
+    @model_validator(mode="after")
+    def _fits_provider(self) -> Self:
+        remote = self.provider in ("openai", "anthropic")
+        if remote and self.name is None:
+            raise ValueError("add the model's `name`")
+        if remote and self.columns:
+            raise ValueError('`columns` needs provider = "column" or "simulated"')
+        if self.simulate and self.provider != "simulated":
+            raise ValueError('`simulate` needs provider = "simulated"')
+        if self.provider == "anthropic" and isinstance(self.temperature, float):
+            raise ValueError("Anthropic's API takes no `temperature`; remove it")
+        if self.provider == "anthropic" and self.reasoning_effort == "minimal":
+            raise ValueError('Anthropic has no effort "minimal"; use "none" or "low"')
+        return self
+
+
+class BaselineSettings(Section):
+    variable: Name
+    keywords: StudyPath | None = None
+    column: Name | None = None
+    encoding: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.keywords is None) == (self.column is None):
+            raise ValueError("give either `keywords` or `column`")
+        return self
+
+
+class Study(Section):
+    name: Name
+    seed: int = Field(0, ge=0)
+    database: Name = "goldcheck.db"
+    synthetic: bool = False
+    corpus: CorpusSettings
+    gold: GoldSettings | None = None
+    codebook: Codebook
+    model: ModelSettings
+    baseline: BaselineSettings | None = None
+
+    _path: Path
+
+    def model_post_init(self, context: Any) -> None:
+        self._path = context["folder"] / context["file"]
+
+    @property
+    def path(self) -> Path:
+        return self._path
+
+    @property
+    def database_location(self) -> Path | str:
+        """A SQLite file, or a server's URL."""
+        file = self.database.removeprefix("sqlite:///")
+        return self.database if "://" in file else self.path.parent / Path(file).expanduser()
+
+    @property
+    def stored_columns(self) -> dict[str, str]:
+        """The corpus columns to keep beside each text, with the setting that asks for each."""
+        columns = dict.fromkeys(self.corpus.by, "[corpus] by")
+        columns |= dict.fromkeys(self.model.columns.values(), "[model] columns")
+        if self.baseline and self.baseline.column:
+            columns[self.baseline.column] = "[baseline] column"
+        return columns
+
+    @model_validator(mode="after")
+    def _names_known_variables(self) -> Self:
+        variables = self.codebook.variables
+        favours = self.model.simulate.favours if self.model.simulate else {}
+        mentions = {
+            "[model] columns": list(self.model.columns),
+            "[model.simulate] favours": list(favours),
+            "[gold] columns": list(self.gold.columns) if self.gold else [],
+            "[baseline] variable": [self.baseline.variable] if self.baseline else [],
+        }
+        for setting, names in mentions.items():
+            for name in names:
+                if name not in variables:
+                    raise ValueError(
+                        f"{setting}: {name!r} is not a variable; use one of {', '.join(variables)}"
+                    )
+        for name, category in favours.items():
+            if category not in variables[name].categories:
+                raise ValueError(f"[model.simulate] favours: {name} has no category {category!r}")
+        if self.model.provider == "column":
+            for name in variables.keys() - self.model.columns.keys():
+                raise ValueError(f'[model] columns: add {name} = "the column with its labels"')
+        return self
