@@ -29,6 +29,6 @@ def write_frame(connection: Connection, statement: sa.Executable, frame: pd.Data
     names = list(frame.columns)
     for start in range(0, len(frame), ROWS_AT_A_TIME):
         part = frame.iloc[start : start + ROWS_AT_A_TIME]
-        columns = (part[name].to_numpy(dtype=object, na_value=None) for name in names)
+        columns = (part[name].astype(object).where(part[name].notna(), None) for name in names)
         rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
         connection.execute(statement, rows)

@@ -48,7 +48,7 @@ def load_labels(
     stored = read_frame(connection, query, DTYPES)
     position = input_hashes.index.get_indexer(pd.Index(stored["unit_id"]))
     current = (position >= 0) & (input_hashes.to_numpy()[position] == stored["input_hash"])
-    found = stored[current].set_index("unit_id").drop(columns="input_hash")
+    found: pd.DataFrame = stored[current].set_index("unit_id").drop(columns="input_hash")
     return found.reindex(input_hashes.index)
 
 
@@ -59,10 +59,11 @@ def has_scorable(connection: Connection, protocol_id: int) -> bool:
     return bool(connection.scalar(sa.select(scorable)))
 
 
-def failure_example(connection: Connection, run_id: int, batch: int, reason: str) -> str | None:
-    """What the provider said when it failed this batch."""
+def failure_example(connection: Connection, batch: str, reason: str) -> str | None:
+    """What the provider said when it failed a batch, named as "run-batch"."""
+    run_id, number = map(int, batch.split("-"))
     query = sa.select(calls.c.detail).where(
-        calls.c.run_id == run_id, calls.c.batch == batch, calls.c.reason == reason
+        calls.c.run_id == run_id, calls.c.batch == number, calls.c.reason == reason
     )
     detail: str | None = connection.scalar(query.limit(1))
     return detail

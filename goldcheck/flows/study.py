@@ -24,7 +24,7 @@ def run_job(job: Job, watch: Watch) -> Results:
     coding = code_pending(job, watch) if len(job.pending) else []
     watch(None)
     evidence = steps.read_evidence(quote(job), wait_for=coding[-1:])
-    futures = {name: task.submit(quote(evidence)) for name, task in steps.ANALYSES.items()}
+    futures = {name: task.submit(quote(evidence)) for name, task in steps.analyses.items()}
     outcomes = {name: future.result(raise_on_failure=False) for name, future in futures.items()}
     errors = {
         name: f"{type(outcome).__name__}: {outcome}"

@@ -1,7 +1,8 @@
 """The three analyses. Each turns the evidence into a result for every variable that allows one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -88,3 +89,10 @@ def simulate_over_lambda(evidence: Evidence) -> dict[str, ShareGrid]:
             seed=evidence.seed,
         )
     return results
+
+
+ANALYSES: dict[str, Callable[[Evidence], Any]] = {
+    "correction": correct_shares,
+    "comparison": compare,
+    "lambda_grid": simulate_over_lambda,
+}

@@ -44,11 +44,13 @@ def read_baseline(study: Study) -> Baseline | None:
     if settings is None:
         return None
     spec = study.codebook.variables[settings.variable]
-    rules = settings.keywords and read_keywords(
+    if settings.keywords is None:
+        return Baseline(settings.variable, spec, None, settings.column)
+    rules = read_keywords(
         settings.keywords,
         variable=settings.variable,
         categories=list(spec.categories),
         residual=spec.nothing_here,
         encoding=settings.encoding,
     )
-    return Baseline(settings.variable, spec, rules, settings.column)
+    return Baseline(settings.variable, spec, rules, None)

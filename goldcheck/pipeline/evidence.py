@@ -57,7 +57,7 @@ def gather_evidence(job: Job) -> Evidence:
     if version and not progress.excluded.all():
         gold = gold_store.look_at_test_labels(
             job.db,
-            version_id,
+            version["id"],
             job.run_id,
             "analysis",
             protocol=job.locked.hash,

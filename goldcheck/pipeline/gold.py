@@ -31,8 +31,8 @@ def ingest_gold(
     unit_ids = _link_by_text(file, hashes, units) if file.ids is None else _link_by_id(file, units)
     if settings.sample == "other" and file.texts is not None and study.model.provider != "column":
         # Its ids may be another collection's, so only the same wording makes it the same unit.
-        same = units["text_hash"].astype("Int64").reindex(unit_ids).array == hashes.array
-        outside = _outside_texts(file, hashes[~same.to_numpy(bool, na_value=False)].dropna())
+        stored = units["text_hash"].astype("Int64").reindex(unit_ids).set_axis(hashes.index)
+        outside = _outside_texts(file, hashes[(stored != hashes).fillna(True)].dropna())
         units = ingest_outside_texts(connection, study, units, outside, ingest_id)
         unit_ids[outside.index] = _find(units["key"][~units["in_corpus"]], outside["key"])
     else:
@@ -116,7 +116,7 @@ def _link_by_text(
     file: GoldFile, hashes: "pd.Series[int]", units: pd.DataFrame
 ) -> "pd.Series[int]":
     if hashes.isna().any():
-        place = file.table.place(int(hashes.isna().idxmax()))
+        place = file.table.first_place(hashes.isna())
         raise InputError(f"{place}: this label has no text to link it by. Add the text or an id.")
     hashes = hashes.astype("int64")
     same = units[units["in_corpus"] & ~units["withdrawn"] & units["text_hash"].isin(hashes)]
@@ -125,7 +125,7 @@ def _link_by_text(
     found = same["text_hash"][audited | ~same["text_hash"].isin(same["text_hash"][audited])]
     if (ambiguous := hashes.isin(found[found.duplicated()])).any():
         raise InputError(
-            f"{file.table.place(int(ambiguous.idxmax()))}: this text occurs more than once in the "
+            f"{file.table.first_place(ambiguous)}: this text occurs more than once in the "
             "corpus. Supply an id column in both files, and name it in [corpus] id."
         )
     return _find(found, hashes)
@@ -135,7 +135,7 @@ def _outside_texts(file: GoldFile, hashes: "pd.Series[int]") -> pd.DataFrame:
     assert file.texts is not None
     names = hashes.map(text_key).astype("str") if file.ids is None else file.ids[hashes.index]
     if (repeated := names.duplicated()).any():
-        place = file.table.place(int(repeated.idxmax()))
+        place = file.table.first_place(repeated)
         raise InputError(f"{place}: an earlier row has the same text. Keep one row for each unit.")
     return pd.DataFrame(
         {
@@ -155,7 +155,7 @@ def _check_links(file: GoldFile, linked: "pd.Series[int]") -> None:
             f"{file.table.path}: no row {problem}. Check [gold] path, or remove [gold] for now."
         )
     if (repeated := linked.duplicated()).any():
-        place = file.table.place(int(repeated.idxmax()))
+        place = file.table.first_place(repeated)
         raise InputError(f"{place}: an earlier row labels the same unit. Keep one row for each.")
 
 

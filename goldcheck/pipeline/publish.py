@@ -99,19 +99,10 @@ def _failures(connection: Connection, units: pd.DataFrame) -> pd.DataFrame:
         reason = Reason(str(name))
         sent = failed[["run_id", "batch"]].dropna().drop_duplicates()
         batches = sent.sort_values(["run_id", "batch"]).to_numpy(int)[:BATCHES_LISTED].tolist()
-        example = failure_example(connection, *batches[0], reason=reason) if batches else None
         named = [f"{run}-{batch}" for run, batch in batches]
-        rows.append(
-            (
-                reason.value,
-                reason.outcome.value,
-                len(failed),
-                MEANINGS[reason],
-                len(sent),
-                named,
-                example,
-            )
-        )
+        example = failure_example(connection, named[0], reason) if named else None
+        counts = (reason.value, reason.outcome.value, len(failed))
+        rows.append((*counts, MEANINGS[reason], len(sent), named, example))
     columns = ["reason", "outcome", "units", "meaning", "n_batches", "batches", "example"]
     return pd.DataFrame(rows, columns=columns).sort_values("units", ascending=False, kind="stable")
 

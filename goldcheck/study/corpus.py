@@ -100,7 +100,7 @@ def _units_of(table: Table, study: Study) -> pd.DataFrame:
     texts = table.column(study.corpus.text).str.replace("\0", " ")
     if (too_long := texts.str.len() > MAX_TEXT_CHARACTERS).any():
         raise InputError(
-            f"{table.place(int(too_long.idxmax()))}: the text is over the limit of "
+            f"{table.first_place(too_long)}: the text is over the limit of "
             f"{MAX_TEXT_CHARACTERS:,} characters. Split it into smaller units."
         )
     units = pd.DataFrame({"text": texts, "text_hash": text_hashes(texts), "fields": "{}"})

@@ -44,7 +44,7 @@ def read_labels(table: Table, column: str, variable: Variable, setting: str) -> 
             nearest = difflib.get_close_matches(label[:80].lower(), variable.categories, n=1)
             remedy = f"Did you mean {nearest[0]!r}?" if nearest else "Correct it or blank it."
             raise InputError(
-                f"{table.place(int((cells == label).idxmax()))}: {quoted(label)} in {column!r} "
+                f"{table.first_place(cells == label)}: {quoted(label)} in {column!r} "
                 f"is not one of {_listed(variable)}. {remedy}"
             )
     return cells.map(spelling).astype("str")

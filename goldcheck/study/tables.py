@@ -74,6 +74,9 @@ class Table:
             )
         return ids
 
+    def first_place(self, flagged: "pd.Series[bool]") -> str:
+        return self.place(flagged.index[flagged][0])
+
     def place(self, row: int) -> str:
         """A row as error messages name it."""
         return f"{self.path.name}, row {row}"

@@ -6,32 +6,29 @@ from typing import Any
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from goldcheck.pipeline import analyses
+from goldcheck.pipeline.analyses import ANALYSES
 from goldcheck.pipeline.coder import Chunk, Coder
 from goldcheck.pipeline.evidence import gather_evidence
 from goldcheck.pipeline.publish import publish
 
 
-def step(name: str, function: Callable[..., Any]) -> Any:
-    return task(
-        function, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False
+def step(name: str, function: Callable[..., Any], run_name: str | None = None) -> Any:
+    options = task(
+        name=name, task_run_name=run_name or name, cache_policy=NO_CACHE, persist_result=False
     )
+    return options(function)
 
 
-@task(
-    name="Code batches",
-    task_run_name="Code batches {chunk.first_batch}-{chunk.last_batch}",
-    cache_policy=NO_CACHE,
-    persist_result=False,
-)
-def code_batches(coder: Coder, chunk: Chunk) -> None:
+def _code(coder: Coder, chunk: Chunk) -> None:
     coder.code(chunk)
 
 
-read_evidence = step("Read labels and gold", gather_evidence)
-ANALYSES = {
-    "correction": step("Correct the shares", analyses.correct_shares),
-    "comparison": step("Compare the labellers", analyses.compare),
-    "lambda_grid": step("Simulate over λ", analyses.simulate_over_lambda),
+TITLES = {
+    "correction": "Correct the shares",
+    "comparison": "Compare the labellers",
+    "lambda_grid": "Simulate over λ",
 }
+code_batches = step("Code batches", _code, "Code batches {chunk.first_batch}-{chunk.last_batch}")
+read_evidence = step("Read labels and gold", gather_evidence)
+analyses = {name: step(TITLES[name], function) for name, function in ANALYSES.items()}
 write_report = step("Write the report", publish)

@@ -1,0 +1,40 @@
+import os
+import shutil
+import tempfile
+
+import pytest
+
+# Before anything imports Prefect: no telemetry, and nothing of the user's own set-up.
+for name in [name for name in os.environ if name.startswith("PREFECT_")]:
+    del os.environ[name]
+os.environ["PREFECT_HOME"] = tempfile.mkdtemp(prefix="goldcheck-prefect-")
+os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
+
+from goldcheck.flows.server import local_server  # noqa: E402
+from tests.stub import Stub  # noqa: E402
+
+
+def pytest_unconfigure():
+    shutil.rmtree(os.environ["PREFECT_HOME"], ignore_errors=True)
+
+
+@pytest.fixture
+def stub():
+    with Stub() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def prefect_api():
+    """A real Prefect server, configured for this process and for the commands that it starts."""
+    with local_server() as server, pytest.MonkeyPatch.context() as patch:
+        from prefect.events.worker import EventsWorker
+        from prefect.logging.handlers import APILogWorker
+        from prefect.settings import PREFECT_API_URL, temporary_settings
+
+        server.wait_until_ready()
+        patch.setenv("PREFECT_API_URL", server.api_url)
+        with temporary_settings({PREFECT_API_URL: server.api_url}):
+            yield server.api_url
+            EventsWorker.drain_all()
+            APILogWorker.drain_all()
