@@ -2,8 +2,9 @@
 
 import typer
 
-from goldcheck.cli.output import AsJson, StudyFile, print_json, print_table, printable
+from goldcheck.cli.output import AsJson, StudyFile, print_json
 from goldcheck.errors import GoldcheckError
+from goldcheck.report.console import print_table, printable
 
 app = typer.Typer()
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 import goldcheck
-from goldcheck.cli.output import AsJson, StudyFile, Yes, ask, console, print_json
+from goldcheck.cli.output import AsJson, StudyFile, Yes, ask, print_json
+from goldcheck.report.console import console
 
 if TYPE_CHECKING:
     from goldcheck.pipeline.results import Results

@@ -1,5 +1,62 @@
+"""The report: one self-contained HTML page, made from results.json alone."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from itertools import groupby
 from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from goldcheck.labellers.prices import format_cost
+from goldcheck.report import findings, numbers
+from goldcheck.report.numbers import Record
+from goldcheck.report.wording import describe_entry, in_words
+from goldcheck.stats.result import counted, level
+
+LEDGER_ENDS = 12
+# A reviewer needs every one of these, however long the ledger is.
+NEVER_ABRIDGED = {"new_look", "protocol_locked", "gold_stored"}
+FILTERS = [
+    numbers.number, numbers.decimal, numbers.error_points, numbers.interval, numbers.percent,
+    numbers.points, numbers.score, numbers.timestamp, findings.change, findings.coverage,
+    findings.is_census, findings.misses, findings.partial_notice, counted, describe_entry,
+    format_cost, in_words, level,
+]  # fmt: skip
 
 
 def render_report(results: dict[str, Any]) -> str:
-    return ""
+    # Imported here, so that a command which writes no report does not load Matplotlib.
+    from goldcheck.report import figures, plots
+
+    template = _environment().get_template("report.html.jinja")
+    return template.render(
+        results,
+        findings=findings.findings(results),
+        provenance=findings.provenance(results),
+        ledger_rows=list(_abridged(results["ledger"])),
+        events=Counter(entry["event"] for entry in results["ledger"]),
+        plots=plots,
+        data_uri=figures.data_uri,
+    )
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("goldcheck.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update({function.__name__: function for function in FILTERS})
+    return environment
+
+
+def _abridged(ledger: list[Record]) -> Iterator[Record | int]:
+    """The entries to show, with a count in place of each stretch of routine ones."""
+    ends = {entry["id"] for entry in (*ledger[:LEDGER_ENDS], *ledger[-LEDGER_ENDS:])}
+    for shown, group in groupby(ledger, lambda e: e["id"] in ends or e["event"] in NEVER_ABRIDGED):
+        entries = list(group)
+        yield from entries if shown or len(entries) == 1 else [len(entries)]

@@ -1,7 +1,70 @@
+"""The short summary that ends a run."""
+
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from goldcheck.labellers.prices import format_cost
+from goldcheck.report.console import printable, text_table
+from goldcheck.report.findings import coverage, findings, leading, provenance, share_rows
+from goldcheck.report.numbers import Record, interval, percent
+from goldcheck.stats.result import counted, level
+
+ROWS_SHOWN = 6
+NOTICE_STYLES = {"failed": "bold red", "partial": "bold yellow"}
 
 
 def print_summary(results: dict[str, Any], console: Console) -> None:
-    console.print(results["run"])
+    def say(text: str = "", style: str = "") -> None:
+        console.print(Text(printable(text), style))
+
+    for notice in results["notices"]:
+        say(notice["text"], NOTICE_STYLES.get(notice["kind"], "yellow"))
+    if results["notices"]:
+        say()
+    for name, sentences in findings(results).items():
+        say(name, "bold")
+        console.print(_bullets(sentences))
+        if rows := share_rows(results, name):
+            say()
+            console.print(_shares(rows, results["correction"].get(name)))
+            if len(rows) > ROWS_SHOWN:
+                say(f"The report has all {len(rows)} categories.", "dim")
+        say()
+    for sentence in results["left_out"]:
+        say(sentence)
+    run = results["run"]
+    say(f"Run {run['id']} ({run['status']}). {coverage(run)}")
+    if run["failures"]:
+        say(f"Failures: {', '.join(f'{why} ({n:,})' for why, n in run['failures'].items())}.")
+    say(f"{counted(run['usage']['calls'], 'call')}, cost {format_cost(run['usage']['cost'])}.")
+    if source := provenance(results):
+        say(source)
+    report = Path(results["folder"]).with_name("latest") / "report.html"
+    console.print(Text(printable(f"Report: {report}")), soft_wrap=True)  # whole, to be copied
+
+
+def _bullets(sentences: list[str]) -> Table:
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column()
+    grid.add_column(overflow="fold")
+    for sentence in sentences:
+        grid.add_row("-", Text(printable(sentence)))
+    return grid
+
+
+def _shares(rows: list[Record], correction: Record | None) -> Table:
+    shown = rows if len(rows) <= ROWS_SHOWN else leading(rows, ROWS_SHOWN)
+    headers = ["category", "naive"]
+    cells = [[row["category"], percent(row["share_naive"])] for row in shown]
+    if correction:
+        headers += ["corrected", f"{level(correction['conf'])} interval"]
+        for line, row in zip(cells, shown, strict=True):
+            line += [percent(row["share_corrected"]), interval(row)]
+    table = text_table(headers, cells)
+    for column in table.columns[1:]:
+        column.justify = "right"
+    return table

@@ -1,0 +1,53 @@
+"""How numbers are written, alike in the report and the terminal."""
+
+from typing import Any
+
+Record = dict[str, Any]
+
+UNDEFINED = "–"
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return UNDEFINED
+    rare = 0.00005 <= abs(share) < 0.0005  # would read as 0.0%
+    return f"{share:z.2%}" if rare else f"{share:z.1%}"
+
+
+def points(difference: float | None, form: str = "+z.1f") -> str:
+    """A difference between shares, in percentage points."""
+    return UNDEFINED if difference is None else format(100 * difference, form)
+
+
+def error_points(error: float | None) -> str:
+    return points(error, ".2f")
+
+
+def decimal(value: float | None, form: str = "z.2f") -> str:
+    return UNDEFINED if value is None else format(value, form)
+
+
+def number(value: int | None) -> str:
+    return "unknown" if value is None else f"{value:,}"
+
+
+FORMS = {"percent": percent, "points": points, "decimal": decimal}
+
+
+def interval(row: Record, form: str = "percent") -> str:
+    if row["ci_lo"] is None or row["ci_hi"] is None:
+        return UNDEFINED
+    return f"{FORMS[form](row['ci_lo'])} to {FORMS[form](row['ci_hi'])}"
+
+
+def score(row: Record, form: str = "percent") -> str:
+    """An estimate, with its interval if it has one."""
+    if row["estimate"] is None:
+        return "undefined"
+    estimate = FORMS[form](row["estimate"])
+    return estimate if row["ci_lo"] is None else f"{estimate} ({interval(row, form)})"
+
+
+def timestamp(iso: str) -> str:
+    """A stored time, which is always UTC, to the minute."""
+    return iso[:16].replace("T", " ")
