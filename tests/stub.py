@@ -70,7 +70,7 @@ class Stub:
     """Set `respond` to a function from a Request to a Response, RESET or HANG."""
 
     def __init__(self, respond=answer, latency=0.0, keep_requests=True):
-        self.respond, self.latency, self._keep_requests = respond, latency, keep_requests
+        self.respond, self.latency, self.keep_requests = respond, latency, keep_requests
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self.forget()
@@ -106,7 +106,7 @@ class Stub:
         self.count += 1
         units = orjson.loads(body["messages"][-1]["content"])
         request = Request(self.count, http.path, http.headers, body, units)
-        if self._keep_requests:
+        if self.keep_requests:
             self.requests.append(request)
         response = self.respond(request)
         await asyncio.sleep(3600 if response == HANG else self.latency)

@@ -14,9 +14,9 @@ from goldcheck.labellers.outcomes import Reason
 from goldcheck.labellers.replies import Reply
 
 LONGEST_WAIT = 300  # told to wait longer, a batch is left for a rerun
-BACKOFF = wait_exponential_jitter(0.5, max=30, jitter=0.5)
+BACKOFF = wait_exponential_jitter(multiplier=0.5, max=30, jitter=0.5)
 # Rate limits count by the minute, so the default attempts must span one.
-THROTTLED_BACKOFF = wait_exponential_jitter(2, max=60, jitter=2)
+THROTTLED_BACKOFF = wait_exponential_jitter(multiplier=2, max=60, jitter=2)
 
 
 @dataclass(slots=True)

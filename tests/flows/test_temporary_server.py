@@ -1,0 +1,56 @@
+"""A run on a machine with no Prefect server."""
+
+import os
+import sqlite3
+from contextlib import closing
+
+from tests.commands import start
+from tests.stub import answer, error
+from tests.studies import make_study
+
+KEY = "sk-planted-0123456789abcdefXYZW"
+
+
+def test_it_keeps_task_history_and_writes_neither_key_nor_corpus_there(tmp_path, stub):
+    def respond(request):
+        echo = f"{request.headers['authorization']} {request.texts[0]}"
+        if request.number == 2:
+            return error(400, f"Rejected: {echo}")
+        if request.number == 2050:
+            return error(401, f"Incorrect key: sk-plan***{KEY[-4:]}")
+        return answer(request)
+
+    stub.respond = respond
+    model = {"api_key_env": "PLANTED", "batch_size": 1}
+    study = make_study(tmp_path / "study", stub.url, n=2100, audited=50, model=model)
+    home = tmp_path / "prefect"
+    environment = os.environ | {"PLANTED": KEY, "PREFECT_HOME": str(home)}
+    environment.pop("PREFECT_API_URL", None)
+    with start("run", study, env=environment) as process:
+        printed = "".join(process.communicate(timeout=240))
+    assert process.returncode == 3, printed
+    assert stub.requests[0].headers["authorization"] == f"Bearer {KEY}"
+
+    with closing(sqlite3.connect(home / "prefect.db")) as prefect:
+        tasks = prefect.execute("SELECT name, state_name FROM task_run").fetchall()
+        flows = prefect.execute("SELECT name, state_type, state_name FROM flow_run").fetchall()
+    assert flows == [("test: run 1", "FAILED", "Partial")]
+    assert dict(tasks) == dict.fromkeys(
+        [
+            "Code batches 1-1000",
+            "Code batches 1001-2000",
+            "Code batches 2001-2100",
+            "Read labels and gold",
+            "Correct the shares",
+            "Compare the labellers",
+            "Simulate over λ",
+            "Write the report",
+        ],
+        "Completed",
+    )
+    assert KEY not in printed
+    for path in filter(lambda path: path.is_file(), tmp_path.rglob("*")):
+        content = path.read_bytes()
+        assert KEY[3:].encode() not in content, path
+        assert f"***{KEY[-4:]}".encode() not in content, path
+        assert not (home in path.parents and b"remark number" in content), path
