@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import ScaledTranslation
 from rich.cells import cell_len
 
 INK, MUTED, RULE = "#1c2530", "#5b6672", "#dfe3e8"
@@ -68,9 +69,10 @@ def name_rows(axes: Axes, names: Sequence[str], size: float = FONT_SIZE) -> None
     """Rows 0, 1, … from the top, named on the left."""
     axes.set_yticks([])
     axes.set_ylim(len(names) - 0.5, -0.5)
-    beside = axes.get_yaxis_transform()
+    gap = ScaledTranslation(-0.07, 0, axes.figure.dpi_scale_trans)
+    beside = axes.get_yaxis_transform() + gap
     for row, name in enumerate(names):
-        write(axes, -0.012, row, name, ha="right", size=size, transform=beside)
+        write(axes, 0, row, name, ha="right", size=size, transform=beside)
 
 
 def short_name(name: str) -> str:

@@ -111,7 +111,7 @@ def _uncorrected(shares: list[Record]) -> str:
 def _corrections(correction: Record) -> Iterator[str]:
     rows = correction["table"]
     if len(rows) == 2:  # each share is the other's mirror, so there is one finding
-        rows = [next((row for row in rows if row["category"] == "yes"), rows[0])]
+        rows = [max(rows, key=lambda row: (row["category"] == "yes", row["share_naive"]))]
     first, *others = leading(rows, CATEGORIES_NAMED)
     others = [row for row in others if abs(change(row) or 0) > ROUNDING]
     census, audit = is_census(correction), f"{correction['n_audit']:,}"
@@ -199,5 +199,5 @@ def _lambda(grid: Record) -> str:
     )
     sentence += "." if best in (0, 1) else f" ({error_points(error[best])})."
     if error[1] > error[0]:
-        sentence += " At full weight, the model's labels add more noise than they remove."
+        sentence += " At λ = 1, the model's labels show no gain over the audit alone."
     return sentence

@@ -1,5 +1,6 @@
 """How numbers are written, alike in the report and the terminal."""
 
+from collections.abc import Callable
 from typing import Any
 
 Record = dict[str, Any]
@@ -31,7 +32,11 @@ def number(value: int | None) -> str:
     return "unknown" if value is None else f"{value:,}"
 
 
-FORMS = {"percent": percent, "points": points, "decimal": decimal}
+FORMS: dict[str, Callable[[float], str]] = {
+    "percent": percent,
+    "points": points,
+    "decimal": decimal,
+}
 
 
 def interval(row: Record, form: str = "percent") -> str:
@@ -41,11 +46,11 @@ def interval(row: Record, form: str = "percent") -> str:
 
 
 def score(row: Record, form: str = "percent") -> str:
-    """An estimate, with its interval if it has one."""
+    """An estimate, with its interval unless that has no width and would overstate certainty."""
     if row["estimate"] is None:
         return "undefined"
     estimate = FORMS[form](row["estimate"])
-    return estimate if row["ci_lo"] is None else f"{estimate} ({interval(row, form)})"
+    return estimate if row["ci_lo"] == row["ci_hi"] else f"{estimate} ({interval(row, form)})"
 
 
 def timestamp(iso: str) -> str:

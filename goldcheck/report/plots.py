@@ -4,10 +4,9 @@ from collections import Counter
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from goldcheck.report.figures import (
@@ -40,7 +39,7 @@ def shares_plot(rows: list[Record], conf: float | None = None) -> Figure:
     kept = {row["category"] for row in leading(rows, MOST_CATEGORIES)}
     rows = [row for row in rows if row["category"] in kept]
     names = [short_name(row["category"]) for row in rows]
-    step, size = (0.21, FONT_SIZE) if len(rows) <= ROOMY_CATEGORIES else (0.105, 6.0)
+    step, size = (0.175, FONT_SIZE) if len(rows) <= ROOMY_CATEGORIES else (0.105, 6.0)
     height, left = max(step * len(rows), 0.7), room_for(names, size)
     figure = Figure((WIDTH, height + 0.65))
     axes = add_axes(figure, left, 0.3, WIDTH - left - 0.25, height)
@@ -52,7 +51,9 @@ def shares_plot(rows: list[Record], conf: float | None = None) -> Figure:
         axes.hlines(places, _column(rows, "ci_lo"), _column(rows, "ci_hi"), BLUE, lw=1.3)
         axes.plot(_column(rows, "share_corrected"), places, "o", ms=dot, color=BLUE, label=label)
     axes.axvline(0, color=MUTED, lw=0.6)
-    _percent_axis(axes, 7)
+    axes.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):zg}%")
+    axes.grid(axis="x")
     name_rows(axes, names, size)
     add_legend(figure, axes)
     return figure
@@ -152,9 +153,3 @@ def lambda_plot(grid: Record) -> Figure:
 def _column(rows: list[Record], name: str) -> NDArray[np.float64]:
     """None becomes NaN, which is not drawn."""
     return np.array([row[name] for row in rows], np.float64)
-
-
-def _percent_axis(axes: Axes, ticks: int) -> None:
-    axes.xaxis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.grid(axis="x")
