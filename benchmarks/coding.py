@@ -16,7 +16,7 @@ from tests.stub import Stub, answer
 from tests.studies import corpus_rows, edit, query, write_csv
 
 LATENCY = 0.2
-CONCURRENCIES = (64, 128, 256, 512)
+CONCURRENCIES = (64, 128, 192, 256, 512)
 REPEATS = 3
 
 
@@ -66,8 +66,8 @@ def main():
         stub.forget()
 
         def sdk(concurrency):
-            timed(sys.executable, "-m", "benchmarks.coding", stub.url, body, 4000, concurrency)
-            return rate(stub, 4000)
+            timed(sys.executable, "-m", "benchmarks.coding", stub.url, body, 3000, concurrency)
+            return rate(stub, 3000)
 
         def ours(name, n_units, batch_size):
             study = policy_study(
@@ -82,7 +82,7 @@ def main():
             board.row(f"OpenAI SDK, concurrency {concurrency}", f"{speed:,.0f} requests/s")
         best = max(sweep, key=sweep.get)
         rounds = [
-            (sdk(best), ours(f"one{n}", 20_000, 1), 10 * ours(f"ten{n}", 100_000, 10))
+            (sdk(best), ours(f"one{n}", 15_000, 1), 10 * ours(f"ten{n}", 60_000, 10))
             for n in range(REPEATS)
         ]
     theirs, single, batched = map(statistics.median, zip(*rounds, strict=True))

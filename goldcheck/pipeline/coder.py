@@ -1,6 +1,7 @@
 """Sending a run's batches. One event loop owns the connections, the limits and the stop flag."""
 
 import asyncio
+import gc
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -63,7 +64,7 @@ def chunks_of(job: Job) -> list[Chunk]:
 @contextmanager
 def open_coder(job: Job) -> Iterator["Coder"]:
     """The loop has a thread of its own, so that it works in a notebook and no signal cuts in."""
-    with start_blocking_portal() as portal:
+    with _rare_garbage_collection(), start_blocking_portal() as portal:
         coder = Coder(job, portal)
         try:
             yield coder
@@ -75,6 +76,17 @@ def open_coder(job: Job) -> Iterator["Coder"]:
     if coder.stopped:
         with job.db.write() as connection:
             runs.record_stop(connection, job.run_id, coder.stopped.reason, coder.stopped.message)
+
+
+@contextmanager
+def _rare_garbage_collection() -> Iterator[None]:
+    """At its default pace the collector rescans Prefect's objects for a third of our CPU time."""
+    before = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 class Coder:

@@ -97,7 +97,10 @@ class Comparison(Result):
         return pd.DataFrame(rows, columns=["labeller", "measure", *numbers]).astype(numbers)
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"table": plain(self.table)}
+        return super().to_dict() | {
+            "table": plain(self.table),
+            "partial_notice": self.partial_notice,
+        }
 
     def _scores(self) -> Iterator[tuple[str, str, Score]]:
         parts = {"model": self.model, "baseline": self.baseline, "difference": self.difference}

@@ -9,7 +9,18 @@ from goldcheck.study.labels import fold, yes_no
 
 MAX_CATEGORIES = 1000  # over all variables: the most enum values that OpenAI takes in a schema
 YES_NO = {"yes": "", "no": ""}
-RESERVED_NAMES = {"id", "text", "split", "outcome", "reason", "scored", "source", "scale"}
+RESERVED_NAMES = {
+    "id",
+    "text",
+    "split",
+    "outcome",
+    "reason",
+    "scored",
+    "source",
+    "scale",
+    "theta",
+    "theta_se",
+}
 
 Name = Annotated[str, Field(min_length=1)]
 

@@ -124,6 +124,18 @@ class BaselineSettings(Section):
         return self
 
 
+class ScaleSettings(Section):
+    items: tuple[Name, ...]
+    model: Literal["2pl", "1pl"] = "2pl"
+
+    @model_validator(mode="after")
+    def _can_be_identified(self) -> Self:
+        fewest = 3 if self.model == "2pl" else 2
+        if len(set(self.items)) != len(self.items) or len(self.items) < fewest:
+            raise ValueError(f"list at least {fewest} items, each of them once")
+        return self
+
+
 class Study(Section):
     name: Name
     seed: int = Field(0, ge=0)
@@ -134,6 +146,7 @@ class Study(Section):
     codebook: Codebook
     model: ModelSettings
     baseline: BaselineSettings | None = None
+    scale: ScaleSettings | None = None
 
     _path: Path
 
@@ -168,6 +181,7 @@ class Study(Section):
             "[model.simulate] favours": list(favours),
             "[gold] columns": list(self.gold.columns) if self.gold else [],
             "[baseline] variable": [self.baseline.variable] if self.baseline else [],
+            "[scale] items": list(self.scale.items) if self.scale else [],
         }
         for setting, names in mentions.items():
             for name in names:
@@ -175,6 +189,9 @@ class Study(Section):
                     raise ValueError(
                         f"{setting}: {name!r} is not a variable; use one of {', '.join(variables)}"
                     )
+        for name in mentions["[scale] items"]:
+            if not variables[name].is_yes_no:
+                raise ValueError(f"[scale] items: {name!r} must be a yes/no variable")
         for name, category in favours.items():
             if category not in variables[name].categories:
                 raise ValueError(f"[model.simulate] favours: {name} has no category {category!r}")

@@ -23,6 +23,8 @@ URL = "http://127.0.0.1:9/v1"
         ({"codebook": {"variables": {"id": {"question": "?"}}}}, "'id' is taken"),
         ({"codebook": {"variables": {"topic": {"categories": ["none", "None"]}}}}, "one label"),
         ({"baseline": {"variable": "topics"}}, "'topics' is not a variable; use one of topic"),
+        ({"scale": {"items": ["a", "b"]}}, "at least 3 items"),
+        ({"scale": {"items": ["a", "b", "c"]}}, "'a' is not a variable"),
         ({"model": {"name": None}}, "add the model's `name`"),
         ({"model": {"provider": "anthropic", "temperature": 0}}, "takes no `temperature`"),
         ({"model": {"base_url": "localhost:8080"}}, "give an address such as"),
