@@ -1,5 +1,5 @@
 """Code text with an LLM, then check and correct the result against human labels."""
 
-from goldcheck.api import dry_run, rerun, run
+from goldcheck.api import dry_run, rerun, run, serve
 
-__all__ = ["dry_run", "rerun", "run"]
+__all__ = ["dry_run", "rerun", "run", "serve"]

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from goldcheck.labellers.prices import Estimate
-    from goldcheck.pipeline.job import Rerun
     from goldcheck.pipeline.results import Results
+    from goldcheck.pipeline.selection import Rerun
 
 StudyFile = str | PathLike[str]
 Agreement = bool | Callable[[str], bool]
@@ -33,7 +33,7 @@ def rerun(
     progress: bool = True,
 ) -> "Results":
     """Resend the excluded units, or those of one run, batch or reason. Then analyse again."""
-    from goldcheck.pipeline.job import Rerun
+    from goldcheck.pipeline.selection import Rerun
 
     return _execute(study, yes, progress, Rerun(run, batch, reason))
 
@@ -44,6 +44,31 @@ def dry_run(study: StudyFile) -> "Estimate":
     from goldcheck.study.loading import load_study
 
     return job.dry_run(load_study(study))
+
+
+def serve(
+    study: StudyFile,
+    cron: str | None = None,
+    *,
+    timezone: str | None = None,
+    port: int = 4200,
+    ready: Callable[[dict[str, str | None]], None] = print,
+) -> None:
+    """Run the study on a schedule and from the Prefect UI, until Ctrl-C.
+
+    `timezone` defaults to this machine's. `port` is for the server that starts if none is
+    configured. `ready` is told the schedule and the UI's address.
+    """
+    from tzlocal import get_localzone_name
+
+    from goldcheck.flows import serving
+    from goldcheck.pipeline.job import check_unattended
+    from goldcheck.study.loading import load_study
+
+    settings, zone = load_study(study), timezone or get_localzone_name() or "UTC"
+    check_unattended(settings)
+    about = {"study": settings.name, "cron": cron, "timezone": zone}
+    serving.serve(settings, cron, zone, port, lambda ui: ready({**about, "ui": ui}))
 
 
 def _execute(file: StudyFile, yes: Agreement, progress: bool, rerun: "Rerun | None") -> "Results":

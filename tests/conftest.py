@@ -1,6 +1,8 @@
 import os
 import shutil
 import tempfile
+from urllib.parse import urlsplit
+from uuid import uuid4
 
 import pytest
 
@@ -27,7 +29,7 @@ def stub():
 @pytest.fixture(scope="session")
 def prefect_api():
     """A real Prefect server, configured for this process and for the commands that it starts."""
-    with local_server() as server, pytest.MonkeyPatch.context() as patch:
+    with local_server(ui_port=0) as server, pytest.MonkeyPatch.context() as patch:
         from prefect.events.worker import EventsWorker
         from prefect.logging.handlers import APILogWorker
         from prefect.settings import PREFECT_API_URL, temporary_settings
@@ -38,3 +40,25 @@ def prefect_api():
             yield server.api_url
             EventsWorker.drain_all()
             APILogWorker.drain_all()
+
+
+@pytest.fixture
+def postgresql():
+    """The URL of a new database on the server that GOLDCHECK_TEST_POSTGRES names."""
+    if not (server := os.environ.get("GOLDCHECK_TEST_POSTGRES")):
+        pytest.skip("GOLDCHECK_TEST_POSTGRES names no PostgreSQL server")
+    import psycopg
+
+    name = f"goldcheck_test_{uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+        yield f"postgresql+psycopg://{urlsplit(server).netloc}/{name}"
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    """A study's `database` setting, for each kind in turn."""
+    if request.param == "sqlite":
+        return str(tmp_path / "goldcheck.db")
+    return request.getfixturevalue("postgresql")

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 
 import orjson
@@ -117,3 +118,15 @@ class Stub:
         content = response.body if isinstance(response.body, str) else orjson.dumps(response.body)
         headers = {"content-type": "application/json", **response.headers}
         return web.Response(body=content, status=response.status, headers=headers)
+
+
+def rate_limited(per_second, respond=answer, headers=None):
+    """Answers this many requests in each second of the clock, and throttles the rest."""
+    served = Counter()
+
+    def limited(request):
+        second = int(time.monotonic())
+        served[second] += 1
+        return respond(request) if served[second] <= per_second else error(429, headers=headers)
+
+    return limited

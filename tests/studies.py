@@ -1,14 +1,13 @@
 """Small studies for tests, and ways to run and read them."""
 
 import csv
-import sqlite3
 import tomllib
-from contextlib import closing
 
 import tomli_w
 
+from goldcheck.db.database import open_database
 from goldcheck.pipeline import analyses
-from goldcheck.pipeline.coder import chunks_of, open_coder
+from goldcheck.pipeline.coder import open_coder
 from goldcheck.pipeline.evidence import gather_evidence
 from goldcheck.pipeline.job import start_job
 from goldcheck.pipeline.publish import publish
@@ -84,16 +83,19 @@ def run_plain(path, rerun=None, yes=True):
     with start_job(load_study(path), lambda _: yes, rerun) as job:
         if len(job.pending):
             with open_coder(job) as coder:
-                for chunk in chunks_of(job):
+                for chunk in job.chunks():
                     coder.code(chunk)
         evidence = gather_evidence(job)
         results = {name: analyse(evidence) for name, analyse in analyses.ANALYSES.items()}
         return publish(job, evidence, results, {})
 
 
-def query(path, sql, *parameters):
-    with closing(sqlite3.connect(path.parent / "goldcheck.db")) as connection, connection:
-        return connection.execute(sql, parameters).fetchall()
+def query(path, sql):
+    with open_database(load_study(path)) as db, db.connect() as connection:
+        result = connection.exec_driver_sql(sql)
+        rows = [tuple(row) for row in result] if result.returns_rows else None
+        connection.commit()
+    return rows
 
 
 def latest(path, name):

@@ -1,5 +1,7 @@
 """Commands that start a study or run it."""
 
+import os
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -8,7 +10,7 @@ import typer
 
 import goldcheck
 from goldcheck.cli.output import AsJson, StudyFile, Yes, ask, print_json
-from goldcheck.report.console import console
+from goldcheck.report.console import console, printable
 
 if TYPE_CHECKING:
     from goldcheck.pipeline.results import Results
@@ -72,6 +74,33 @@ def rerun(
 ) -> None:
     """Resend the excluded units, showing the cost first, then analyse again."""
     _finish(goldcheck.rerun(study, run=run, batch=batch, reason=reason, yes=yes or ask), as_json)
+
+
+@app.command()
+def serve(
+    study: StudyFile,
+    cron: Annotated[str | None, typer.Option(help='When to run, such as "0 6 * * 1".')] = None,
+    timezone: Annotated[
+        str | None, typer.Option(help="Such as Europe/Berlin.", show_default="this machine's")
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="For our own server.")] = 4200,
+    as_json: AsJson = False,
+) -> None:
+    """Run the study on a schedule, and show its runs in the Prefect UI."""
+
+    def ready(about: dict[str, str | None]) -> None:
+        when = f'at "{cron}" ({about["timezone"]})' if cron else "when you start it in the UI"
+        if as_json:
+            print_json(about)
+        else:
+            print(printable(f"Serving {about['study']}: it runs {when}. Ctrl-C ends this."))
+            print(f"Prefect UI: {about['ui']}")
+        sys.stdout.flush()
+        if as_json:
+            os.dup2(2, 1)  # the runs' own processes write to standard output too
+
+    print("Checking the study and starting Prefect…", file=sys.stderr)
+    goldcheck.serve(study, cron, timezone=timezone, port=port, ready=ready)
 
 
 def _finish(results: "Results", as_json: bool) -> None:

@@ -14,6 +14,9 @@ from goldcheck.errors import InputError, StorageError
 from goldcheck.study.settings import Study
 
 BUSY_SECONDS = 10
+# A server that vanishes must fail a commit soon, and not hang it.
+POSTGRESQL_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 20_000}
+MIGRATION_LOCK = 0x601D
 MIGRATIONS = Path(__file__).parent / "migrations"
 
 
@@ -33,7 +36,17 @@ class Database:
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.name = str(self.url.database) if self.is_sqlite else self.url.render_as_string()
         # Parameters hold corpus text, which must stay out of error messages.
-        self.engine = sa.create_engine(self.url, hide_parameters=True, pool_pre_ping=True)
+        try:
+            self.engine = sa.create_engine(
+                self.url,
+                hide_parameters=True,
+                pool_pre_ping=True,
+                connect_args={} if self.is_sqlite else POSTGRESQL_TIMEOUTS,
+            )
+        except ImportError:
+            raise InputError(
+                "PostgreSQL needs goldcheck's `postgres` extra: `uv sync --extra postgres`."
+            ) from None
         if self.is_sqlite:
             sa.event.listen(self.engine, "connect", _configure_sqlite)
         try:
@@ -94,6 +107,8 @@ class Database:
             with self.connect() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")
         with self.write() as connection:
+            if not self.is_sqlite:  # two first runs must not both create the tables
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
             settings = config.Config(attributes={"connection": connection})
             settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(settings, REVISION)
@@ -107,7 +122,12 @@ def database_exists(study: Study) -> bool:
 def open_database(study: Study, *, create: bool = False) -> Database:
     if not create and not database_exists(study):
         raise InputError(f"{study.path} has not been run yet. Start with `goldcheck run`.")
-    return Database(study.database_location)
+    location = study.database_location
+    if isinstance(location, Path) and (location.is_dir() or not location.parent.is_dir()):
+        raise InputError(
+            f"{study.path}: database: {location} cannot be a file. Name one in an existing folder."
+        )
+    return Database(location)
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:

@@ -1,6 +1,6 @@
 """Model labels, and the calls that they came from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -67,3 +67,12 @@ def failure_example(connection: Connection, batch: str, reason: str) -> str | No
     )
     detail: str | None = connection.scalar(query.limit(1))
     return detail
+
+
+def count_labelled(connection: Connection, run_id: int, halved: Iterable[str]) -> tuple[int, int]:
+    """A run's finished units, and those in failed calls. `halved` reasons end lone units only."""
+    ended = calls.c.reason.not_in(list(halved)) | (calls.c.n_units == 1)
+    units = sa.func.sum(calls.c.n_units)
+    query = sa.select(units, units.filter(calls.c.outcome != "answered"))
+    done, failed = connection.execute(query.where(calls.c.run_id == run_id, ended)).one()
+    return done or 0, failed or 0

@@ -1,5 +1,6 @@
 """Runs, and the protocols that they lock."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -14,6 +15,7 @@ from goldcheck.study.protocol import Protocol, declared_hash, resolve_protocol
 from goldcheck.study.settings import Study
 
 Row = dict[str, Any]
+SUMMED = ("attempts", "input_tokens", "cached_tokens", "output_tokens", "cost")
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,14 @@ def start_run(connection: Connection, **columns: Any) -> int:
 
 
 def record_stop(connection: Connection, run_id: int, reason: str, message: str) -> None:
-    first_stop = runs.update().where(runs.c.id == run_id, runs.c.stopped.is_(None))
-    connection.execute(first_stop.values(stopped=reason, stop_message=message))
+    """The first stop counts, except that any other outranks a shard's spent budget."""
+    first = runs.c.stopped.is_(None) | (runs.c.stopped == "max_cost")
+    stop = runs.update().where(runs.c.id == run_id, first)
+    connection.execute(stop.values(stopped=reason, stop_message=message))
+
+
+def stopped_by(connection: Connection, reasons: Iterable[str]) -> list[int]:
+    return list(connection.scalars(sa.select(runs.c.id).where(runs.c.stopped.in_(list(reasons)))))
 
 
 def finish_run(connection: Connection, run_id: int, status: str, summary: Row) -> None:
@@ -84,14 +92,23 @@ def list_runs(connection: Connection) -> list[Row]:
 
 def spending(connection: Connection, run_id: int) -> Row:
     """What a run's calls used. The cost is None if that of any paid call is unknown."""
-    tokens = ("input_tokens", "cached_tokens", "output_tokens")
-    query = sa.select(
-        sa.func.count().label("calls"),
-        sa.func.sum(calls.c.attempts).label("attempts"),
-        *(sa.func.sum(calls.c[name]).label(name) for name in tokens),
-        sa.func.sum(calls.c.cost).label("cost"),
-        sa.func.count(calls.c.cost).label("priced"),
-    ).where(calls.c.run_id == run_id)
-    totals = {name: value or 0 for name, value in connection.execute(query).one()._asdict().items()}
-    all_priced = totals.pop("priced") == totals["calls"]
-    return totals | {"cost": float(totals["cost"]) if all_priced else None}
+    counts = {
+        "calls": sa.func.count(),
+        **{name: sa.func.sum(calls.c[name]) for name in SUMMED},
+        "priced": sa.func.count(calls.c.cost),
+        "units": sa.func.sum(calls.c.n_units),
+    }
+    query = sa.select(calls.c.served_model, *(count.label(n) for n, count in counts.items()))
+    rows = connection.execute(query.where(calls.c.run_id == run_id).group_by(calls.c.served_model))
+    by_model = {row.served_model: row._asdict() for row in rows}
+    totals = {name: sum(row[name] or 0 for row in by_model.values()) for name in counts}
+    return {
+        **{name: totals[name] for name in ("calls", *SUMMED)},
+        "cost": float(totals["cost"]) if totals["priced"] == totals["calls"] else None,
+        "served": {model: by_model[model]["units"] for model in sorted(filter(None, by_model))},
+    }
+
+
+def usage_of(connection: Connection, run: Row) -> Row:
+    """From the run's summary, which a run that crashed or is still going lacks."""
+    return run["summary"]["usage"] if run["summary"] else spending(connection, run["id"])

@@ -36,6 +36,8 @@ ingests = Table(
     Column("id", Integer, primary_key=True),
     Column("at", Text, nullable=False),
     Column("study", Text, nullable=False),
+    Column("text_column", Text, nullable=False),
+    Column("id_column", Text),
     Column("n_units", Integer, nullable=False),
     Column("n_new", Integer, nullable=False),
     Column("n_edited", Integer, nullable=False),
@@ -106,6 +108,15 @@ runs = Table(
     Column("summary", Json),
 )
 
+shards = Table(
+    "shards",
+    metadata,
+    Column("run_id", ForeignKey("runs.id"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("state", Text, nullable=False),  # waiting, started or closed
+    Column("work", Text),  # what to send and how, as JSON; dropped once a worker has taken it
+)
+
 calls = Table(
     "calls",
     metadata,
@@ -117,6 +128,7 @@ calls = Table(
     Column("reason", Text, nullable=False),
     Column("status", Integer),
     Column("attempts", Integer, nullable=False),
+    Column("n_units", Integer, nullable=False),
     Column("latency", Double, nullable=False),
     Column("input_tokens", Integer),
     Column("cached_tokens", Integer),

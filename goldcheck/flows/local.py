@@ -11,7 +11,7 @@ from goldcheck.errors import GoldcheckError
 from goldcheck.flows.server import LocalServer, local_server
 
 if TYPE_CHECKING:
-    from goldcheck.flows.study import Watch
+    from goldcheck.flows.coding import Watch
     from goldcheck.pipeline.job import Job
     from goldcheck.pipeline.results import Results
 
@@ -49,8 +49,8 @@ def run_here(job: "Job", server: LocalServer | None, watch: "Watch") -> "Results
         if server:
             server.wait_until_ready()
             stack.enter_context(temporary_settings({PREFECT_API_URL: server.api_url}))
-        _check_connection()
-        name = f"{job.study.name}: run {job.run_id}".replace("{", "{{").replace("}", "}}")
+        check_connection()
+        name = job.title.replace("{", "{{").replace("}", "}}")
         state = run_study.with_options(flow_run_name=name)(return_state=True)
         if server:
             _wait_for_history(state.state_details.flow_run_id, HISTORY_SECONDS if finished else 2)
@@ -59,7 +59,7 @@ def run_here(job: "Job", server: LocalServer | None, watch: "Watch") -> "Results
     return finished[0]
 
 
-def _check_connection() -> None:
+def check_connection() -> None:
     from prefect import get_client
 
     client = get_client(sync_client=True)
@@ -79,7 +79,7 @@ def _wait_for_history(flow_run_id: UUID | None, patience: float) -> None:
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
-    from goldcheck.tasks.steps import write_report
+    from goldcheck.tasks.steps import show_in_ui
 
     EventsWorker.drain_all()
     APILogWorker.drain_all()
@@ -91,6 +91,6 @@ def _wait_for_history(flow_run_id: UUID | None, patience: float) -> None:
                 flow_run_filter=this_run, sort=TaskRunSort.EXPECTED_START_TIME_DESC
             )
             ended = [task for task in tasks if task.state and task.state.is_final()]
-            if len(ended) == len(tasks) and any(t.name == write_report.name for t in ended):
+            if len(ended) == len(tasks) and any(t.name == show_in_ui.name for t in ended):
                 return
             time.sleep(0.1)

@@ -13,7 +13,7 @@ from typing import IO
 
 import httpx
 
-from goldcheck.errors import GoldcheckError
+from goldcheck.errors import GoldcheckError, InputError
 
 START_SECONDS = 180
 STOP_SECONDS = 15
@@ -25,6 +25,14 @@ SETTINGS = {
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "200",
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "1",
     "PREFECT__SERVER_FINAL": "1",
+}
+WITH_UI = {
+    "PREFECT_UI_ENABLED": "true",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    # Kept in memory, a crashed run's slot would never be freed after a restart.
+    "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": (
+        "prefect.server.concurrency.lease_storage.filesystem"
+    ),
 }
 TEMPORARY = {
     "PREFECT__SERVER_EPHEMERAL": "1",
@@ -51,15 +59,28 @@ class LocalServer:
 
 
 @contextmanager
-def local_server() -> Iterator[LocalServer]:
-    """Yields at once, so that the caller can work while the server starts."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    api_url = f"http://127.0.0.1:{port}/api"
+def local_server(ui_port: int | None = None) -> Iterator[LocalServer]:
+    """Yields at once, so that the caller can work while the server starts.
+
+    With `ui_port` (0 for any) it is a full server, with a scheduler and the UI.
+    """
+    try:
+        with socket.create_server(("127.0.0.1", ui_port or 0)) as probe:
+            port = probe.getsockname()[1]
+    except OSError as error:
+        raise InputError(
+            f"Port {ui_port} cannot be used ({os.strerror(error.errno or 0)}). Choose another "
+            "`--port`, or set PREFECT_API_URL if your own Prefect server is there."
+        ) from None
+    origin = f"http://127.0.0.1:{port}"
+    api_url = f"{origin}/api"
+    # By default any web page in the user's browser could call the server.
+    settings = SETTINGS | {"PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origin}
+    settings |= TEMPORARY if ui_port is None else WITH_UI | {"PREFECT_UI_API_URL": "/api"}
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, str(port)],
-            env=SETTINGS | TEMPORARY | dict(os.environ) | {"PREFECT_API_URL": api_url},
+            env=settings | dict(os.environ) | {"PREFECT_API_URL": api_url},
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,

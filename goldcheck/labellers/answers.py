@@ -1,6 +1,6 @@
 """Turning a model's text into labels, joined by id and checked against the codebook."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import orjson
@@ -12,7 +12,7 @@ Label = tuple[str | None, Reason]
 Answer = dict[str, Label]  # one unit's label for each variable
 
 
-def unanswered(variables: Mapping[str, Variable], reason: Reason) -> Answer:
+def unanswered(variables: Iterable[str], reason: Reason) -> Answer:
     return dict.fromkeys(variables, (None, reason))
 
 

@@ -20,7 +20,6 @@ class Usage(NamedTuple):
 class Completion:
     text: str
     failure: Reason | None
-    usage: Usage | None
 
 
 class Api(typing.Protocol):
@@ -32,6 +31,8 @@ class Api(typing.Protocol):
     def body(self, protocol: Protocol, message: str) -> dict[str, Any]: ...
 
     def read(self, body: Any) -> Completion: ...
+
+    def usage(self, counts: Any) -> Usage: ...
 
 
 class OpenAI:
@@ -77,16 +78,16 @@ class OpenAI:
             failure = Reason.OUTPUT_FILTERED
         elif message.get("refusal"):
             failure = Reason.REFUSED
-        usage = None
-        if counts := body.get("usage"):
-            cache = counts.get("prompt_tokens_details") or {}
-            usage = Usage(
-                _count(counts, "prompt_tokens"),
-                _count(cache, "cached_tokens"),
-                _count(cache, "cache_write_tokens"),
-                _count(counts, "completion_tokens"),
-            )
-        return Completion(_text(message.get("content") or message.get("refusal")), failure, usage)
+        return Completion(_text(message.get("content") or message.get("refusal")), failure)
+
+    def usage(self, counts: Any) -> Usage:
+        cache = counts.get("prompt_tokens_details") or {}
+        return Usage(
+            _count(counts, "prompt_tokens"),
+            _count(cache, "cached_tokens"),
+            _count(cache, "cache_write_tokens"),
+            _count(counts, "completion_tokens"),
+        )
 
 
 class Anthropic:
@@ -115,13 +116,13 @@ class Anthropic:
         }
 
     def read(self, body: Any) -> Completion:
-        usage = None
-        if counts := body.get("usage"):
-            read = _count(counts, "cache_read_input_tokens")
-            written = _count(counts, "cache_creation_input_tokens")
-            fresh = _count(counts, "input_tokens")
-            usage = Usage(fresh + read + written, read, written, _count(counts, "output_tokens"))
-        return Completion(_text(body["content"]), self.failures.get(body.get("stop_reason")), usage)
+        return Completion(_text(body["content"]), self.failures.get(body.get("stop_reason")))
+
+    def usage(self, counts: Any) -> Usage:
+        read = _count(counts, "cache_read_input_tokens")
+        written = _count(counts, "cache_creation_input_tokens")
+        fresh = _count(counts, "input_tokens")
+        return Usage(fresh + read + written, read, written, _count(counts, "output_tokens"))
 
 
 def api_for(provider: str) -> Api:

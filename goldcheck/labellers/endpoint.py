@@ -1,7 +1,6 @@
 """One attempt at one batch: build the request, send it, classify what comes back."""
 
 import asyncio
-import os
 import urllib.request
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,17 +10,16 @@ import httpx
 import orjson
 from httpx_aiohttp import AiohttpTransport
 
-from goldcheck.errors import InputError
 from goldcheck.labellers.apis import api_for
 from goldcheck.labellers.faults import Fault
+from goldcheck.labellers.keys import key_hider, read_key
 from goldcheck.labellers.outcomes import Reason
 from goldcheck.labellers.replies import Reply, failed_reply, read_reply
 from goldcheck.labellers.simulated import SimulatedModel
 from goldcheck.study.protocol import Protocol
-from goldcheck.study.settings import ModelSettings, Study
+from goldcheck.study.settings import ModelSettings
 
 CONNECT_SECONDS = 15
-SHORTEST_SECRET = 8  # a shorter key is a placeholder, and hiding it would garble replies
 
 
 class Unit(NamedTuple):
@@ -31,23 +29,6 @@ class Unit(NamedTuple):
     fields: str
 
 
-def read_key(study: Study, protocol: Protocol) -> str | None:
-    """The key, if one is needed. A provider's usual variable goes to that provider only."""
-    variable = study.model.api_key_env
-    if variable is None and protocol.service == protocol.provider:
-        variable = api_for(protocol.provider).key_variable
-    if variable is None or protocol.source != "AI-generated":
-        return None
-    key = os.environ.get(variable, "").strip()
-    if not key or not (key.isascii() and key.isprintable()):
-        problem = "holds characters that no key has" if key else "is not set"
-        raise InputError(
-            f"{study.path}: [model] api_key_env: the environment variable {variable} {problem}. "
-            f"Run `export {variable}=<your key>` first."
-        )
-    return key
-
-
 def render_message(units: Sequence[Unit]) -> str:
     """The user message. Its ids are positions, so that none of the user's ids leave."""
     entries = [{"id": str(number), "text": unit.text} for number, unit in enumerate(units, 1)]
@@ -55,8 +36,9 @@ def render_message(units: Sequence[Unit]) -> str:
 
 
 class Endpoint:
-    def __init__(self, protocol: Protocol, settings: ModelSettings, key: str | None) -> None:
-        self._protocol, self._key, self._timeout = protocol, key, settings.timeout
+    def __init__(self, protocol: Protocol, settings: ModelSettings) -> None:
+        key = read_key(settings, protocol)
+        self._protocol, self._hide_key, self._timeout = protocol, key_hider(key), settings.timeout
         self._api = api_for(protocol.provider)
         base = (settings.base_url or self._api.base_url).rstrip("/").removesuffix(self._api.path)
         if protocol.provider == "anthropic" and not base.endswith("/v1"):
@@ -100,11 +82,9 @@ class Endpoint:
             if isinstance(error, TimeoutError):
                 fault = Fault(Reason.NETWORK, f"No reply in {self._timeout:g} s", retry=True)
             return failed_reply(fault, len(units), variables)
-        raw = content.decode(errors="replace").replace("\0", "")
-        if self._key and len(self._key) >= SHORTEST_SECRET:
-            raw = raw.replace(self._key, "[key]")
+        raw = self._hide_key(content.decode(errors="replace").replace("\0", ""))
         return read_reply(
-            self._api, response.status_code, response.headers, raw, len(units), variables
+            self._api, response.status_code, response.headers, raw, len(units), variables, message
         )
 
     async def close(self) -> None:

@@ -36,6 +36,7 @@ NAMES_A_PARAMETER = re.compile(
     r"temperature|max_tokens|max_completion_tokens|reasoning_effort|response_format|schema"
     r"|output_config|thinking|prompt_cache|cache_control|unsupported.(parameter|value)"
 )
+ANY_CLUE = re.compile("|".join([*BAD_REQUESTS.values(), NAMES_A_PARAMETER.pattern]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,11 +48,16 @@ class Fault:
     retry_after: float | None = None
 
 
-def classify_fault(status: int, headers: Mapping[str, str], error: Mapping[str, Any]) -> Fault:
-    """`error` is the provider's error object, out of its wrapper."""
+def classify_fault(
+    status: int, headers: Mapping[str, str], error: Mapping[str, Any], sent: str = ""
+) -> Fault:
+    """`error` is the provider's error object, out of its wrapper. `sent` is the batch's texts."""
     message = str(error.get("message") or "")
     fields = ("type", "code", "status", "details", "message", "failed_generation")
     clues = " ".join(str(error.get(field) or "") for field in fields).lower()
+    # A message can quote the texts, so words that they hold too prove nothing.
+    texts = sent.lower()
+    clues = ANY_CLUE.sub(lambda found: "" if found[0] in texts else found[0], clues)
     retry_after = _retry_after(headers, clues)
     reason = _reason(status, error, clues, told_to_wait=retry_after is not None)
     halts_run = reason in DOOMS_EVERY_REQUEST or (

@@ -27,6 +27,7 @@ class Reason(StrEnum):
     REJECTED_REQUEST = "rejected_request"
     TOO_LARGE = "too_large"
     INPUT_FILTERED = "input_filtered"
+    REJECTED_TEXT = "rejected_text"
     RATE_LIMIT = "rate_limit"
     OVERLOADED = "overloaded"
     SERVER_ERROR = "server_error"
@@ -51,7 +52,10 @@ NO_ANSWER_REASONS = {
 }
 
 # The provider rejects these units for what they hold, so sending them again rarely helps.
-CONTENT_REASONS = {Reason.TOO_LARGE, Reason.INPUT_FILTERED}
+CONTENT_REASONS = {Reason.TOO_LARGE, Reason.INPUT_FILTERED, Reason.REJECTED_TEXT}
+
+# A run that these stop needs other settings, and a rerun would only waste more units.
+UNUSABLE = {Reason.CUT_OFF, Reason.INVALID_JSON}
 
 MEANINGS = {
     Reason.ITEM_SKIPPED: "The model gave no label for the unit.",
@@ -68,6 +72,7 @@ MEANINGS = {
     Reason.REJECTED_REQUEST: "The provider rejected the request.",
     Reason.TOO_LARGE: "The text does not fit the model's context.",
     Reason.INPUT_FILTERED: "The provider filtered the text.",
+    Reason.REJECTED_TEXT: "The provider rejected the text in two runs, the second time alone.",
     Reason.RATE_LIMIT: "The rate limit outlasted every attempt.",
     Reason.OVERLOADED: "The provider was overloaded at every attempt.",
     Reason.SERVER_ERROR: "The server failed at every attempt.",

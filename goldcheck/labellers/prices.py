@@ -77,15 +77,16 @@ def estimate_cost(protocol: Protocol, pricer: Pricer | None, units: int, n_bytes
         6 + len(name) + sum(map(len, variable.categories)) // len(variable.categories)
         for name, variable in protocol.codebook.variables.items()
     )
-    sent = (requests * fixed_bytes(protocol) + n_bytes + 32 * units) // BYTES_PER_TOKEN
+    sent = (requests * protocol.fixed_bytes + n_bytes + 32 * units) // BYTES_PER_TOKEN
     received = (requests * 16 + units * answer) // 3  # JSON's punctuation makes tokens short
     typical = Usage(input_tokens=sent // requests, output_tokens=received // requests)
     return Estimate(units, requests, sent, received, pricer(typical) * requests if pricer else None)
 
 
-def fixed_bytes(protocol: Protocol) -> int:
-    """The size of what every request repeats."""
-    return len(protocol.instructions.encode()) + len(str(protocol.answer_schema).encode())
+def most_tokens(protocol: Protocol, n_bytes: int) -> Usage:
+    """What a request can use at worst: a token a byte, all written to the cache, and a full cap."""
+    sent = protocol.fixed_bytes + n_bytes + 256  # the chat format adds a few
+    return Usage(sent, 0, protocol.fixed_bytes, protocol.max_output_tokens)
 
 
 def format_cost(cost: float | None) -> str:

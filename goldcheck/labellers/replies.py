@@ -1,7 +1,7 @@
 """Classifying one HTTP reply. Every provider, the simulated one too, passes through here."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import orjson
@@ -28,13 +28,21 @@ class Reply:
 def failed_reply(
     fault: Fault,
     n_units: int,
-    variables: Mapping[str, Variable],
+    variables: Iterable[str],
     status: int | None = None,
     raw: str = "",
 ) -> Reply:
     answers = [unanswered(variables, fault.reason)] * n_units
     kept = "" if fault.reason is Reason.BAD_KEY else raw
     return Reply(answers, fault.reason.outcome, fault.reason, status, kept, fault)
+
+
+def blame_texts(reply: Reply) -> Reply:
+    """An unexplained rejection, put down to the batch's own texts. Any other reply as it is."""
+    if reply.fault is None or reply.reason is not Reason.REJECTED_REQUEST or reply.fault.halts_run:
+        return reply
+    fault = replace(reply.fault, reason=Reason.REJECTED_TEXT)
+    return failed_reply(fault, len(reply.answers), reply.answers[0], reply.status, reply.raw)
 
 
 def read_reply(
@@ -44,6 +52,7 @@ def read_reply(
     raw: str,
     n_units: int,
     variables: Mapping[str, Variable],
+    sent: str = "",
 ) -> Reply:
     try:
         body = orjson.loads(raw)
@@ -54,7 +63,8 @@ def read_reply(
         error = error or (body if isinstance(body, dict) else {"message": raw})
         code = error.get("code")
         meant = status if status != 200 else code if isinstance(code, int) else 500
-        return failed_reply(classify_fault(meant, headers, error), n_units, variables, status, raw)
+        fault = classify_fault(meant, headers, error, sent)
+        return failed_reply(fault, n_units, variables, status, raw)
     try:
         completion = api.read(body)
     except (LookupError, TypeError, AttributeError, ValueError):
@@ -72,14 +82,23 @@ def read_reply(
         next((reason for reason in reasons if reason is not Reason.OK), Reason.OK),
         status,
         raw,
-        usage=completion.usage,
+        usage=_usage(api, body),
         served_model=str(body.get("model") or "") or None,
     )
 
 
+def _usage(api: Api, body: Any) -> Usage | None:
+    """Counts that cannot be read make the cost unknown, and leave the labels good."""
+    try:
+        usage = api.usage(body["usage"])
+    except (LookupError, TypeError, AttributeError, ValueError):
+        return None
+    return usage if any(usage) and all(0 <= count < 2**31 for count in usage) else None
+
+
 def _error_object(body: Any) -> dict[str, Any] | None:
     match body:
-        case [{"error": dict(error)}, *_] | {"error": dict(error)}:
+        case [{"error": dict(error)}, *_] | {"error": dict(error)} if any(error.values()):
             return error
         case {"error": str(message)} if message:
             return {"message": message}

@@ -5,15 +5,18 @@ import random
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from tenacity import AsyncRetrying, RetryCallState, retry_if_result, wait_exponential_jitter
+from tenacity import AsyncRetrying, RetryCallState, wait_exponential_jitter
 
-from goldcheck.labellers.endpoint import Endpoint, Unit, render_message
+from goldcheck.labellers.endpoint import Endpoint, Unit
+from goldcheck.labellers.faults import Fault
 from goldcheck.labellers.outcomes import Reason
+from goldcheck.labellers.pace import Pacer
 from goldcheck.labellers.replies import Reply
 
 LONGEST_WAIT = 300  # told to wait longer, a batch is left for a rerun
+MOST_FREE_ATTEMPTS = 50
 BACKOFF = wait_exponential_jitter(multiplier=0.5, max=30, jitter=0.5)
 # Rate limits count by the minute, so the default attempts must span one.
 THROTTLED_BACKOFF = wait_exponential_jitter(multiplier=2, max=60, jitter=2)
@@ -23,48 +26,79 @@ THROTTLED_BACKOFF = wait_exponential_jitter(multiplier=2, max=60, jitter=2)
 class Call:
     units: Sequence[Unit]
     prompt: str
-    attempts: int = 0
+    tokens: int  # an estimate
     latency: float = 0
     reply: Reply | None = None  # the last one; None if the run stopped before any
+    retried: list[Reason] = field(default_factory=list)  # what failed before that one
+    free_attempts: int = 0
+    accepted_before: int = 0  # the pacer's count at the last attempt
+
+    @property
+    def attempts(self) -> int:
+        return len(self.retried) + 1
+
+    @property
+    def fault(self) -> Fault | None:
+        return self.reply.fault if self.reply else None
 
 
 class Sender:
-    def __init__(self, endpoint: Endpoint, max_attempts: int, stopping: asyncio.Event) -> None:
-        self._endpoint, self._max_attempts, self._stopping = endpoint, max_attempts, stopping
+    def __init__(
+        self, endpoint: Endpoint, pacer: Pacer, max_attempts: int, stopping: asyncio.Event
+    ) -> None:
+        self._endpoint, self._pacer = endpoint, pacer
+        self._max_attempts, self._stopping = max_attempts, stopping
+        self._queue = asyncio.Lock()
 
-    async def send(self, units: Sequence[Unit]) -> Call:
-        call = Call(units, render_message(units))
+    async def send(self, call: Call) -> None:
+        """Leaves the outcome in `call`."""
         await AsyncRetrying(
-            retry=retry_if_result(_deserves_retry),
-            stop=lambda _: call.attempts >= self._max_attempts or self._stopping.is_set(),
+            retry=lambda _: _deserves_retry(call.fault),
+            stop=lambda _: (
+                call.attempts - call.free_attempts >= self._max_attempts or self._stopping.is_set()
+            ),
             wait=lambda state: _wait(call, state),
             sleep=self._sleep,
             retry_error_callback=lambda _: None,
         )(self._attempt, call)
-        return call
 
-    async def _attempt(self, call: Call) -> Reply | None:
+    async def _attempt(self, call: Call) -> bool:
+        """True if the attempt was a free one."""
+        async with self._queue:
+            while (wait := self._pacer.wait()) > 0 and not self._stopping.is_set():
+                await self._sleep(min(wait, 1))  # a reply can bring the turn forward
+            self._pacer.sent(call.tokens)
         if self._stopping.is_set():
-            return None
+            return False
         started = time.monotonic()
-        call.attempts += 1
-        call.reply = await self._endpoint.attempt(call.units, call.prompt)
-        call.latency = time.monotonic() - started
-        return call.reply
+        reply = await self._endpoint.attempt(call.units, call.prompt)
+        if call.reply:
+            call.retried.append(call.reply.reason)
+        call.reply, call.latency = reply, time.monotonic() - started
+        throttled = reply.reason is Reason.RATE_LIMIT
+        used = reply.usage.input_tokens + reply.usage.output_tokens if reply.usage else call.tokens
+        self._pacer.replied(throttled=throttled, extra_tokens=used - call.tokens)
+        # While other requests get through, a 429 is our pace's fault and not this batch's.
+        others_pass = self._pacer.accepted > call.accepted_before
+        call.accepted_before = self._pacer.accepted
+        free = throttled and others_pass and call.free_attempts < MOST_FREE_ATTEMPTS
+        call.free_attempts += free
+        return free
 
     async def _sleep(self, seconds: float) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._stopping.wait(), seconds)
 
 
-def _deserves_retry(reply: Reply | None) -> bool:
-    fault = reply.fault if reply else None
+def _deserves_retry(fault: Fault | None) -> bool:
     return fault is not None and fault.retry and (fault.retry_after or 0) <= LONGEST_WAIT
 
 
 def _wait(call: Call, state: RetryCallState) -> float:
-    assert call.reply is not None and call.reply.fault is not None  # noqa: PT018
-    fault = call.reply.fault
-    if fault.retry_after is not None and fault.retry_after > 0:
-        return fault.retry_after * random.uniform(1, 1.25)
-    return THROTTLED_BACKOFF(state) if fault.reason is Reason.RATE_LIMIT else BACKOFF(state)
+    assert call.fault is not None and state.outcome is not None  # noqa: PT018
+    if call.fault.retry_after is not None and call.fault.retry_after > 0:
+        return call.fault.retry_after * random.uniform(1, 1.25)
+    if state.outcome.result():
+        return random.uniform(0.25, 0.5)  # the pacer does the spacing
+    state.attempt_number = call.attempts - call.free_attempts
+    return THROTTLED_BACKOFF(state) if call.fault.reason is Reason.RATE_LIMIT else BACKOFF(state)

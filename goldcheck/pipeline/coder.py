@@ -2,43 +2,34 @@
 
 import asyncio
 import gc
+import itertools
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
 import orjson
-import pandas as pd
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
-from goldcheck.db import labels as label_store
 from goldcheck.db import runs
 from goldcheck.db.units import load_texts
 from goldcheck.errors import StorageError
 from goldcheck.labellers.answers import Answer, read_label
-from goldcheck.labellers.endpoint import Endpoint, Unit, read_key
+from goldcheck.labellers.budget import Budget
+from goldcheck.labellers.endpoint import Endpoint, Unit, render_message
 from goldcheck.labellers.guard import Guard, Stop
 from goldcheck.labellers.outcomes import CONTENT_REASONS, Outcome, Reason
-from goldcheck.labellers.prices import find_pricer
-from goldcheck.labellers.replies import Reply
-from goldcheck.labellers.sender import Sender
-from goldcheck.pipeline.job import Job
+from goldcheck.labellers.pace import Pacer
+from goldcheck.labellers.prices import BYTES_PER_TOKEN, find_pricer
+from goldcheck.labellers.replies import blame_texts
+from goldcheck.labellers.sender import Call, Sender
+from goldcheck.pipeline.work import Chunk, Suspicion, Work
 from goldcheck.pipeline.writer import Writer
 
 COMMIT_SECONDS = 0.2
 PROBE_SECONDS = 5  # the first request goes alone: it finds a bad key, and fills the prompt cache
-GRACE_SECONDS = 20  # for replies in flight when asked to stop; Prefect's Cancel kills after 30
-BATCHES_PER_CHUNK = 1000  # makes a Prefect task's overhead small beside its requests
-UNITS_PER_CHUNK = 20_000
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """The consecutive batches that one task sends."""
-
-    first_batch: int
-    last_batch: int
-    inputs: "pd.Series[int]" = field(repr=False)
+GRACE_SECONDS = 15  # for replies in flight when asked to stop; Prefect's Cancel kills after 30
+OUT_OF_BUDGET = Stop("max_cost", "The next request could have gone over [model] max_cost.")
 
 
 @dataclass
@@ -46,26 +37,16 @@ class Tally:
     total: int
     done: int = 0
     failed: int = 0
+    excluded: int = 0
     cost: float | None = 0
-
-
-def chunks_of(job: Job) -> list[Chunk]:
-    size = job.locked.protocol.batch_size
-    n_batches = UNITS_PER_CHUNK // size
-    if job.locked.protocol.provider != "column":
-        n_batches = min(n_batches, BATCHES_PER_CHUNK)
-    chunks = []
-    for start in range(0, len(job.pending), n_batches * size):
-        inputs, first = job.pending.iloc[start : start + n_batches * size], start // size + 1
-        chunks.append(Chunk(first, first + (len(inputs) - 1) // size, inputs))
-    return chunks
+    stopping: bool = False
 
 
 @contextmanager
-def open_coder(job: Job) -> Iterator["Coder"]:
+def open_coder(work: Work) -> Iterator["Coder"]:
     """The loop has a thread of its own, so that it works in a notebook and no signal cuts in."""
     with _rare_garbage_collection(), start_blocking_portal() as portal:
-        coder = Coder(job, portal)
+        coder = Coder(work, portal)
         try:
             yield coder
         except BaseException:
@@ -74,13 +55,13 @@ def open_coder(job: Job) -> Iterator["Coder"]:
         finally:
             portal.call(coder.close)
     if coder.stopped:
-        with job.db.write() as connection:
-            runs.record_stop(connection, job.run_id, coder.stopped.reason, coder.stopped.message)
+        with work.db.write() as connection:
+            runs.record_stop(connection, work.run_id, coder.stopped.reason, coder.stopped.message)
 
 
 @contextmanager
 def _rare_garbage_collection() -> Iterator[None]:
-    """At its default pace the collector rescans Prefect's objects for a third of our CPU time."""
+    """At its default pace the collector keeps rescanning the many objects that Prefect imports."""
     before = gc.get_threshold()
     gc.set_threshold(100_000)
     try:
@@ -92,10 +73,10 @@ def _rare_garbage_collection() -> Iterator[None]:
 class Coder:
     """`code` and `interrupt` may be called from any thread. The rest runs on the loop."""
 
-    def __init__(self, job: Job, portal: BlockingPortal) -> None:
-        settings, protocol = job.study.model, job.locked.protocol
-        self._job, self._portal, self._protocol = job, portal, protocol
-        self.tally = Tally(len(job.pending))
+    def __init__(self, work: Work, portal: BlockingPortal) -> None:
+        settings, protocol = work.settings, work.locked.protocol
+        self._work, self._portal, self._protocol = work, portal, protocol
+        self.tally = Tally(len(work.pending))
         self.stopped: Stop | None = None
         self._stopping = asyncio.Event()
         self._turn = asyncio.Lock()  # chunks start their batches one after the other
@@ -103,13 +84,14 @@ class Coder:
         self._flying: set[asyncio.Task[None]] = set()
         self._probe_ends: float | None = None
         self._interrupted = False
-        self._pricer = find_pricer(protocol, settings.price)
-        self._endpoint = Endpoint(protocol, settings, read_key(job.study, protocol))
-        self._sender = Sender(self._endpoint, settings.max_attempts, self._stopping)
-        self._writer = Writer(job.db, job.study, job.run_id, job.locked.id)
-        with job.db.read() as connection:
-            has_worked = label_store.has_scorable(connection, job.locked.id)
-        self._guard = Guard(settings.concurrency, has_worked)
+        self._budget = Budget(protocol, find_pricer(protocol, settings.price), settings.max_cost)
+        self._endpoint = Endpoint(protocol, settings)
+        pacer = Pacer(settings.requests_per_minute, settings.tokens_per_minute)
+        self._sender = Sender(self._endpoint, pacer, settings.max_attempts, self._stopping)
+        self._writer = Writer(work)
+        self._guard = Guard(settings.concurrency, work.last_stop)
+        suspicion = work.pending["suspicion"]
+        self._suspects = suspicion[suspicion != Suspicion.NONE].to_dict()
         self._committer = portal.start_task_soon(self._commit_regularly)
 
     def code(self, chunk: Chunk) -> None:
@@ -136,26 +118,24 @@ class Coder:
                     self._import(units)
                     return
                 for number, start in enumerate(range(0, len(units), size), chunk.first_batch):
-                    if not await self._admit():
+                    call = self._call_for(units[start : start + size])
+                    if not (await self._admit() and await self._afford(call)):
                         return
-                    name = f"{self._job.run_id}-{number}"
-                    task = batches.create_task(
-                        self._send(name, number, units[start : start + size])
-                    )
+                    task = batches.create_task(self._send_batch(number, call))
                     self._flying.add(task)
                     task.add_done_callback(self._landed)
         finally:
             self._commit()
 
     def _load(self, chunk: Chunk) -> list[Unit]:
-        ids = chunk.inputs.index.tolist()
+        ids = chunk.pending.index.tolist()
         try:
-            with self._job.db.read() as connection:
+            with self._work.db.read() as connection:
                 texts = load_texts(connection, ids)
         except StorageError as error:
             self._stop(Stop("storage", str(error)))
             return []
-        hashes = chunk.inputs.tolist()
+        hashes = chunk.pending["input_hash"].tolist()
         return [Unit(unit, hashed, *texts[unit]) for unit, hashed in zip(ids, hashes, strict=True)]
 
     def _import(self, units: list[Unit]) -> None:
@@ -166,6 +146,10 @@ class Coder:
         ]
         self._writer.add_labels(units, answers)
         self._count(answers)
+
+    def _call_for(self, units: Sequence[Unit]) -> Call:
+        prompt = render_message(units)
+        return Call(units, prompt, (self._protocol.fixed_bytes + len(prompt)) // BYTES_PER_TOKEN)
 
     async def _admit(self) -> bool:
         """Wait for a free slot. False once the run has stopped."""
@@ -180,37 +164,47 @@ class Coder:
             await self._slot_freed.wait()
         return False
 
+    async def _afford(self, call: Call) -> bool:
+        """Wait until the budget has room, as it may when the requests in flight prove cheap."""
+        while not self.stopped and not self._budget.reserve(call):
+            if not self._budget.has_reservations:
+                self._stop(OUT_OF_BUDGET)
+            await asyncio.sleep(0.01)
+        return not self.stopped
+
     def _landed(self, task: asyncio.Task[None]) -> None:
         self._flying.discard(task)
         self._slot_freed.set()
 
-    async def _send(self, name: str, batch: int, units: Sequence[Unit]) -> None:
+    async def _send_batch(self, batch: int, call: Call) -> None:
         try:
-            call = await self._sender.send(units)
+            await self._send(f"{self._work.run_id}-{batch}", batch, call)
         except Exception as error:
             # A fault of ours must not cancel the other batches, whose replies are paid for.
             self._stop(Stop("error", f"Sending failed with {type(error).__name__}."))
-            return
+
+    async def _send(self, name: str, batch: int, call: Call) -> None:
+        await self._sender.send(call)
         if (reply := call.reply) is None:
             return
-        self._writer.add_call(name, batch, call, reply, self._charge(reply))
-        if stop := self._guard.judge(batch, reply):
+        units = call.units
+        suspicion = max(self._suspects.get(unit.id, Suspicion.NONE) for unit in units)
+        blamed = suspicion == Suspicion.REJECTED_AMONG_ANSWERS
+        if blamed or (suspicion and len(units) > 1):
+            reply = blame_texts(reply)
+        self._writer.add_call(name, batch, call, reply, self._budget.charge(call))
+        self.tally.cost = self._budget.cost
+        if stop := self._guard.judge(batch, reply, expected=blamed):
             self._stop(stop)
-        if reply.reason in CONTENT_REASONS and len(units) > 1:
-            middle = len(units) // 2
-            await self._send(f"{name}a", batch, units[:middle])
-            await self._send(f"{name}b", batch, units[middle:])
-        else:
+        if reply.reason not in CONTENT_REASONS or len(units) == 1:
             self._writer.add_labels(units, reply.answers, batch, name)
             self._count(reply.answers)
-
-    def _charge(self, reply: Reply) -> float | None:
-        cost: float | None = 0.0  # providers do not bill a request that they turn down
-        if reply.outcome is not Outcome.EXCLUDED:
-            cost = self._pricer(reply.usage) if self._pricer and reply.usage else None
-        known = cost is not None and self.tally.cost is not None
-        self.tally.cost = (self.tally.cost or 0) + (cost or 0) if known else None
-        return cost
+            self.tally.excluded += len(units) * (reply.outcome is Outcome.EXCLUDED)
+            return
+        for letter, half in (("a", units[: len(units) // 2]), ("b", units[len(units) // 2 :])):
+            call = self._call_for(half)
+            if await self._afford(call):
+                await self._send(name + letter, batch, call)
 
     def _count(self, answers: Sequence[Answer]) -> None:
         self.tally.done += len(answers)
@@ -226,7 +220,7 @@ class Coder:
     async def _interrupt(self, message: str) -> None:
         self._stop(Stop(Reason.STOPPED, message))
         grace = 0 if self._interrupted else GRACE_SECONDS
-        self._interrupted = True
+        self._interrupted = self.tally.stopping = True
         asyncio.get_running_loop().call_later(grace, self._abandon)
 
     def _abandon(self) -> None:
@@ -244,6 +238,15 @@ class Coder:
             self._stop(Stop("storage", str(error)))
 
     async def _commit_regularly(self) -> None:
-        while True:
+        for beat in itertools.count(1):
             await asyncio.sleep(COMMIT_SECONDS)
             self._commit()
+            if beat % 5 == 0 and not self.stopped:
+                await self._follow_run()
+
+    async def _follow_run(self) -> None:
+        """Another process can stop the run, or take over after this one has lost its lock."""
+        with suppress(StorageError), self._work.db.read() as connection:  # commits will tell
+            run = runs.get_run(connection, self._work.run_id)
+            if run["status"] != "running" or run["stopped"] not in (None, OUT_OF_BUDGET.reason):
+                await self._interrupt("Stopped by another process.")

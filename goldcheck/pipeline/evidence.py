@@ -8,8 +8,9 @@ import pandas as pd
 from goldcheck.db import gold as gold_store
 from goldcheck.db import runs
 from goldcheck.labellers.outcomes import Outcome
-from goldcheck.pipeline.job import Job, unsent_reason
+from goldcheck.pipeline.job import Job
 from goldcheck.pipeline.progress import Progress, load_progress
+from goldcheck.pipeline.selection import unsent_reason
 from goldcheck.study.codebook import Codebook
 
 

@@ -65,7 +65,9 @@ def ingest_gold(
         "stale_ids": units["key"][stale[:20]].tolist(),
         "n_withdrawn": int(current["withdrawn"].sum()),
         "n_unmatched": len(unit_ids) - len(linked),
-        "n_unlabelled": file.n_unlabelled,
+        "n_blank": {
+            name: int(blank) + file.n_unlabelled for name, blank in file.labels.isna().sum().items()
+        },
         "n_split_kept": n_kept,
     }
     return gold_store.store_version(connection, labels, details), units
@@ -109,7 +111,20 @@ def _find(values: pd.Series, wanted: pd.Series) -> "pd.Series[int]":
 
 def _link_by_id(file: GoldFile, units: pd.DataFrame) -> "pd.Series[int]":
     assert file.ids is not None
-    return _find(units["key"][units["in_corpus"]], file.ids)
+    keys = units["key"][units["in_corpus"]]
+    found = _find(keys, file.ids)
+    numbers = file.ids[(found == NO_UNIT) & file.ids.str.isdigit()]
+    if numbers.empty:
+        return found
+    # A spreadsheet drops leading zeros. Where every id has one width, they can be put back.
+    if keys.str.isdigit().all() and keys.str.len().nunique() == 1:
+        return _find(keys, file.ids.str.zfill(len(keys.iloc[0])))
+    if (twins := numbers.str.lstrip("0").isin(keys.str.lstrip("0"))).any():
+        raise InputError(
+            f"{file.table.first_place(twins)}: this id is in the corpus only with other leading "
+            "zeros, which spreadsheets drop. Save the ids as text in both files."
+        )
+    return found
 
 
 def _link_by_text(

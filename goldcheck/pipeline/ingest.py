@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from goldcheck.db import ledger
 from goldcheck.db import units as unit_store
 from goldcheck.errors import InputError
-from goldcheck.study.corpus import Corpus
+from goldcheck.study.corpus import Corpus, text_keys
 from goldcheck.study.hashing import draw
 from goldcheck.study.settings import Study
 
@@ -28,6 +28,9 @@ def ingest_corpus(connection: Connection, study: Study, corpus: Corpus) -> tuple
             f'{study.name!r}. Restore that name, or give this study its own `database = "…"`.'
         )
     stored = unit_store.load_units(connection)
+    columns = {"text_column": study.corpus.text, "id_column": study.corpus.id}
+    if ingests and ingests[-1]["id_column"] is None and study.corpus.id:
+        stored = _adopt_ids(connection, stored, corpus.units)
     changes = _Changes(stored, corpus.units, in_corpus=True)
     _refuse_changed_ids(study, changes)
     counts = {
@@ -37,11 +40,12 @@ def ingest_corpus(connection: Connection, study: Study, corpus: Corpus) -> tuple
         "n_withdrawn": len(changes.withdrawn),
         "n_blank": corpus.n_blank,
     }
-    if ingests and not changes.any and ingests[-1]["n_blank"] == corpus.n_blank:
+    reading = {**columns, "n_blank": corpus.n_blank}
+    if ingests and not changes.any and reading.items() <= ingests[-1].items():
         return ingests[-1]["id"], stored
     if not ingests:
         ledger.append(connection, "study_created", None, study=study.name, nonce=uuid4().hex)
-    ingest_id = unit_store.add_ingest(connection, study=study.name, **counts)
+    ingest_id = unit_store.add_ingest(connection, study=study.name, **columns, **counts)
     ledger.append(connection, "ingest", None, ingest=ingest_id, **counts)
     return ingest_id, changes.apply(connection, study, ingest_id)
 
@@ -87,6 +91,14 @@ class _Changes:
         for column in altered.columns.drop("text"):
             units.loc[altered.index, column] = altered[column]
         return units
+
+
+def _adopt_ids(connection: Connection, stored: pd.DataFrame, current: pd.DataFrame) -> pd.DataFrame:
+    """A corpus that gains an id column keeps its labels and splits."""
+    ids = current["key"].set_axis(text_keys(current["text_hash"]))
+    keys = stored["key"].map(ids).dropna().astype("str")
+    unit_store.update_units(connection, keys.to_frame("key"))
+    return stored.assign(key=keys.reindex(stored.index).fillna(stored["key"]))
 
 
 def _sized(units: pd.DataFrame) -> pd.DataFrame:

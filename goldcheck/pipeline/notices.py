@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from goldcheck.labellers.outcomes import UNUSABLE
+from goldcheck.pipeline.drift import drift_warning
 from goldcheck.pipeline.evidence import Evidence
 from goldcheck.pipeline.results import Notice, RunSummary
 from goldcheck.stats.result import counted
@@ -24,14 +26,18 @@ def notices(
         yield Notice("failed", f"No unit is scorable, so there are no results.{why}")
         return
     if not run.complete:
-        yield Notice(
-            "partial",
-            f"Partial run: results on {run.units - run.excluded:,} of {run.units:,} units.{why} "
-            "`goldcheck rerun` sends the rest.",
-        )
+        scored = f"{run.units - run.excluded:,} of {run.units:,} units"
+        remedy = "" if run.stopped in UNUSABLE else " `goldcheck rerun` sends the rest."
+        yield Notice("partial", f"Partial run: results on {scored}.{why}{remedy}")
     elif run.excluded:
         rejected = counted(run.excluded, "unit")
-        yield Notice("warning", f"The provider rejected the content of {rejected}: not scored.")
+        yield Notice(
+            "warning",
+            f"The provider rejected the content of {rejected}, so the run is as complete as it "
+            "can be. A comparison that lacks such a unit is partial, and draws no verdict.",
+        )
+    if drift := drift_warning(run.served_models):
+        yield Notice("warning", drift)
     for analysis, message in errors.items():
         yield Notice("partial", f"The {analysis} failed ({message}). The other analyses stand.")
     if study.gold and study.gold.status == "draft":
@@ -43,6 +49,13 @@ def notices(
     for count, problem in GOLD_WARNINGS.items():
         if n := (evidence.gold_details or {}).get(count):
             yield Notice("warning", f"{n:,} of the gold rows: each {problem}.")
+    for name, n in (evidence.gold_details or {}).get("n_blank", {}).items():
+        if n:
+            yield Notice(
+                "provisional",
+                f"The gold labels are unfinished: {name} is blank in {counted(n, 'row')}. If "
+                "the hard cases were the ones left blank, the scores flatter the model.",
+            )
 
 
 def left_out(study: Study, evidence: Evidence, analyses: Mapping[str, Any]) -> Iterator[str]:

@@ -7,7 +7,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from goldcheck.db.labels import load_labels
-from goldcheck.db.runs import LockedProtocol
+from goldcheck.db.runs import LockedProtocol, stopped_by
 from goldcheck.labellers.outcomes import CONTENT_REASONS, Outcome, Reason
 from goldcheck.study.corpus import field_values
 from goldcheck.study.hashing import hash64
@@ -30,7 +30,7 @@ def input_hashes(units: pd.DataFrame, protocol: Protocol) -> "pd.Series[int]":
 class Progress:
     """The present units under one protocol. Both frames are indexed by unit."""
 
-    units: pd.DataFrame  # the stored columns, and input_hash, outcome, reason, run_id, batch
+    units: pd.DataFrame  # the stored columns, and input_hash, outcome, reason, run_id, batch, final
     labels: pd.DataFrame  # a column for each variable; missing where there is no answer
 
     @property
@@ -40,9 +40,7 @@ class Progress:
     @property
     def unfinished(self) -> "pd.Series[bool]":
         """Excluded, and not for the unit's own content. Until something works, nothing is."""
-        if self.excluded.all():
-            return self.excluded
-        return self.excluded & ~self.units["reason"].isin(list(CONTENT_REASONS))
+        return self.excluded if self.excluded.all() else ~self.units["final"]
 
 
 def load_progress(
@@ -63,4 +61,8 @@ def load_progress(
             reason = reason.where(present["reason"] == Reason.OK, present["reason"])
         present = present.assign(reason=reason, run_id=stored["run_id"], batch=stored["batch"])
     outcome = present["reason"].astype("category").map(OUTCOME_OF).astype("str")
-    return Progress(present.assign(outcome=outcome), pd.DataFrame(labels))
+    # Where every text was being rejected, the fault was probably not theirs.
+    doubtful = present["run_id"].isin(stopped_by(connection, CONTENT_REASONS))
+    own_fault = present["reason"].isin(list(CONTENT_REASONS)) & ~doubtful
+    final = (outcome != Outcome.EXCLUDED) | own_fault.astype(bool)
+    return Progress(present.assign(outcome=outcome, final=final), pd.DataFrame(labels))

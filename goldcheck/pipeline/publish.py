@@ -14,6 +14,7 @@ from goldcheck.db import units as unit_store
 from goldcheck.db.labels import failure_example
 from goldcheck.errors import StorageError
 from goldcheck.labellers.outcomes import MEANINGS, Outcome, Reason
+from goldcheck.pipeline.drift import served_models
 from goldcheck.pipeline.evidence import Evidence
 from goldcheck.pipeline.job import Job
 from goldcheck.pipeline.notices import left_out, notices
@@ -90,6 +91,7 @@ def _summarise(connection: Connection, job: Job, evidence: Evidence, errors: boo
         failures=dict(zip(failures["reason"], failures["units"].tolist(), strict=True)),
         table=failures,
         usage=runs.spending(connection, job.run_id),
+        served_models=served_models(connection, job.locked.id),
     )
 
 

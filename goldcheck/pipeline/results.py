@@ -35,6 +35,7 @@ class RunSummary(Result):
     failures: dict[str, int]
     table: pd.DataFrame  # reason, outcome, units, meaning, batches, example
     usage: dict[str, Any]
+    served_models: list[dict[str, Any]]  # model, units, first_run, last_run
 
     def _blocks(self) -> list[Block]:
         blocks: list[Block] = [

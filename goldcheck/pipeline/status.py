@@ -5,6 +5,8 @@ from typing import Any
 
 from goldcheck.db import locks, runs
 from goldcheck.db.database import database_exists, open_database
+from goldcheck.labellers.outcomes import UNUSABLE
+from goldcheck.pipeline.drift import drift_warning, served_models
 from goldcheck.study.settings import Study
 
 COUNTS = ("units", "answered", "no_answer", "excluded", "failures")
@@ -12,16 +14,26 @@ SHOWN = ("id", "kind", "status", "started_at", "finished_at", "protocol", "stopp
 
 
 def study_status(study: Study) -> dict[str, Any]:
-    history = []
+    history, served = [], []
     if database_exists(study):
         with open_database(study) as db, db.read() as connection:
             for run in runs.list_runs(connection):
                 if run["status"] == "running" and not locks.is_held(db):
                     run["status"] = "crashed"
                 counts = {name: (run["summary"] or {}).get(name) for name in COUNTS}
-                usage = (run["summary"] or {}).get("usage") or runs.spending(connection, run["id"])
+                usage = runs.usage_of(connection, run)
                 history.append({name: run[name] for name in SHOWN} | counts | {"usage": usage})
-    return {"study": study.name, "runs": history, "notes": list(_notes(history))}
+            if history:
+                served = served_models(connection, run["protocol_id"])
+    notes = [*_notes(history), *filter(None, [drift_warning(served)])]
+    return {"study": study.name, "runs": history, "served_models": served, "notes": notes}
+
+
+def is_running(study: Study) -> bool:
+    if not database_exists(study):
+        return False
+    with open_database(study) as db:
+        return locks.is_held(db)
 
 
 def _notes(history: list[dict[str, Any]]) -> Iterator[str]:
@@ -34,5 +46,5 @@ def _notes(history: list[dict[str, Any]]) -> Iterator[str]:
         yield f"Units without a label after run {last['id']}: {reasons}."
     if last["stop_message"]:
         yield f"Run {last['id']} stopped. {last['stop_message']}"
-    if last["status"] in ("partial", "failed", "crashed"):
+    if last["status"] in ("partial", "failed", "crashed") and last["stopped"] not in UNUSABLE:
         yield "`goldcheck rerun` sends what is missing."

@@ -18,15 +18,16 @@ from goldcheck.labellers.apis import Usage
 from goldcheck.labellers.endpoint import Unit
 from goldcheck.labellers.replies import Reply
 from goldcheck.labellers.sender import Call
-from goldcheck.study.settings import Study
+from goldcheck.pipeline.work import Work
 
 LONGEST_DETAIL = 1000
 
 
 class Writer:
-    def __init__(self, db: Database, study: Study, run_id: int, protocol_id: int) -> None:
-        self._db, self._study, self._run_id, self._protocol_id = db, study, run_id, protocol_id
-        self._prefix = _prefix(db)
+    def __init__(self, work: Work) -> None:
+        self._db, self._folder = work.db, work.folder
+        self._run_id, self._protocol_id = work.run_id, work.locked.id
+        self._prefix = _prefix(work.db)
         self._calls: list[label_store.Row] = []
         self._labels: list[label_store.Row] = []
 
@@ -42,6 +43,7 @@ class Writer:
                 "reason": reply.reason.value,
                 "status": reply.status,
                 "attempts": call.attempts,
+                "n_units": len(call.units),
                 "latency": call.latency,
                 **usage,
                 "cost": cost,
@@ -90,7 +92,7 @@ class Writer:
             self.commit()
         except StorageError as error:
             content = orjson.dumps({"calls": self._calls, "labels": self._labels})
-            for folder in _rescue_folders(self._study):
+            for folder in _rescue_folders(self._folder):
                 with suppress(OSError):
                     path = _write_whole(folder, f"{self._prefix}{uuid4().hex}.json", content)
                     kept = f"{len(self._calls):,} replies wait in {path} for the next run"
@@ -99,9 +101,9 @@ class Writer:
             raise StorageError(f"{error} Sending stopped, and {lost}.") from error
 
 
-def recover_replies(db: Database, study: Study) -> None:
+def recover_replies(db: Database, study_folder: Path) -> None:
     prefix = _prefix(db)
-    for folder in _rescue_folders(study):
+    for folder in _rescue_folders(study_folder):
         for path in folder.glob(f"{prefix}*.json"):
             rows: dict[str, Any] = orjson.loads(path.read_bytes())
             with db.write() as connection:
@@ -115,8 +117,8 @@ def _prefix(db: Database) -> str:
         return f"unsaved-replies-{ledger.origin(connection)[:12]}-"
 
 
-def _rescue_folders(study: Study) -> Iterator[Path]:
-    yield study.path.parent
+def _rescue_folders(study_folder: Path) -> Iterator[Path]:
+    yield study_folder
     yield Path.home() / ".goldcheck"  # often on another disk, when the first is full
 
 

@@ -18,6 +18,16 @@ class Counts(typing.Protocol):
     done: int
     failed: int
     cost: float | None
+    stopping: bool
+
+
+def describe(counts: Counts, seconds: float) -> str:
+    from goldcheck.labellers.prices import format_cost
+
+    return (
+        f"{counts.done:,}/{counts.total:,} units, {counts.done / max(seconds, 0.1):,.0f}/s, "
+        f"{counts.failed:,} failed, cost {format_cost(counts.cost)}"
+    )
 
 
 class ProgressBar:
@@ -57,14 +67,10 @@ class ProgressBar:
     def _render(self) -> RenderableType:
         if (counts := self._counts) is None:
             return self._spinner
-        from goldcheck.labellers.prices import format_cost
-
-        rate = counts.done / max(time.monotonic() - self._since, 0.1)
         line = Table.grid(padding=(0, 1))
         line.add_row(
-            "Coding",
+            "Keeping the replies in flight (Ctrl-C drops them)" if counts.stopping else "Coding",
             Bar(counts.total, counts.done, width=20),
-            f"{counts.done:,}/{counts.total:,} units, {rate:,.0f}/s, {counts.failed:,} failed, "
-            f"cost {format_cost(counts.cost)}",
+            describe(counts, time.monotonic() - self._since),
         )
         return line

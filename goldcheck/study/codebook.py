@@ -28,7 +28,9 @@ Name = Annotated[str, Field(min_length=1)]
 class Section(BaseModel):
     """A table of the study file."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, str_strip_whitespace=True
+    )
 
 
 class Variable(Section):

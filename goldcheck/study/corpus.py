@@ -35,6 +35,15 @@ def text_key(text_hash: int) -> str:
     return f"{text_hash % 2**64:016x}"
 
 
+def text_keys(hashes: "pd.Series[int]") -> list[str]:
+    """Keys for a corpus without ids. Repeated texts stay separate: the second is "<hash>-2"."""
+    repeats = hashes.groupby(hashes.to_numpy()).cumcount()
+    return [
+        f"{text_key(text_hash)}-{n + 1}" if n else text_key(text_hash)
+        for text_hash, n in zip(hashes, repeats, strict=True)
+    ]
+
+
 def read_corpus(study: Study) -> Corpus:
     tables, n_blank = read_corpus_tables(study)
     units = pd.concat(
@@ -43,12 +52,7 @@ def read_corpus(study: Study) -> Corpus:
         names=["file", "row"],
     )
     if study.corpus.id is None:
-        # Repeated texts stay separate units: the second is "<hash>-2".
-        repeat = units.groupby("text_hash").cumcount()
-        units["key"] = [
-            f"{text_key(text_hash)}-{n + 1}" if n else text_key(text_hash)
-            for text_hash, n in zip(units["text_hash"], repeat, strict=True)
-        ]
+        units["key"] = text_keys(units["text_hash"])
     elif len(tables) > 1 and (repeated := units["key"].duplicated()).any():
         key = units["key"][repeated].iloc[0]
         places = [tables[file].place(row) for file, row in units.index[units["key"] == key][:2]]

@@ -72,7 +72,7 @@ def read_gold(study: Study, settings: GoldSettings) -> GoldFile:
     )
     labelled = labels.notna().any(axis="columns")
     table = replace(table, frame=table.frame[labelled])
-    id_column = study.corpus.id and (table.find(study.corpus.id) or table.find("id"))
+    id_column = study.corpus.id and table.find(study.corpus.id)
     text_column = table.find(study.corpus.text) or table.find("text")
     if not id_column and not text_column:
         wanted = " or ".join(repr(name) for name in (study.corpus.id, study.corpus.text) if name)

@@ -1,6 +1,7 @@
 """Reading a study file, with mistakes explained in the file's own terms."""
 
 import difflib
+import os
 import tomllib
 from collections.abc import Sequence
 from os import PathLike
@@ -16,7 +17,7 @@ from goldcheck.study.settings import Study
 
 def load_study(path: str | PathLike[str]) -> Study:
     """Read and validate a study file, or the `study.toml` of a folder."""
-    file = Path(path).expanduser().absolute()
+    file = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
     if file.is_dir():
         file /= "study.toml"
     return validate_study(read_toml(file), file)

@@ -1,6 +1,7 @@
 """The protocol: everything that decides a label, with every default resolved."""
 
 import re
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -58,6 +59,11 @@ class Protocol(BaseModel):
     def input_columns(self) -> list[str]:
         """The corpus columns that decide a label, besides the text."""
         return list(self.columns.values())
+
+    @cached_property
+    def fixed_bytes(self) -> int:
+        """The size of what every request repeats."""
+        return len(self.instructions.encode()) + len(str(self.answer_schema).encode())
 
     @property
     def max_output_tokens(self) -> int:

@@ -1,6 +1,7 @@
 """What a study file may say."""
 
-from datetime import date
+import os
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -14,9 +15,12 @@ Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
+def _within(folder: Path, path: Path | str) -> Path:
+    return folder / os.path.expanduser(path)  # noqa: PTH111 (Path's own raises on "~nobody")
+
+
 def _beside_study_file(path: Path, info: ValidationInfo) -> Path:
-    folder: Path = (info.context or {}).get("folder", Path())
-    return folder / path.expanduser()
+    return _within(info.context["folder"] if info.context else Path(), path)
 
 
 StudyPath = Annotated[Path, AfterValidator(_beside_study_file)]
@@ -43,6 +47,13 @@ class GoldSettings(TableFile):
     status: Literal["draft", "reviewed"] = "draft"
     independent_of: tuple[Literal["model", "baseline"], ...] = ()
 
+    @field_validator("drawn_from")
+    @classmethod
+    def _has_come(cls, day: date | None) -> date | None:
+        if day and day > (datetime.now(UTC) + timedelta(hours=14)).date():  # in any time zone
+            raise ValueError("this date is in the future; give the day of the draw")
+        return day
+
 
 class Simulation(Section):
     accuracy: Share = 0.8
@@ -66,7 +77,7 @@ class ModelSettings(Section):
     batch_size: int = Field(10, ge=1, le=500)
     temperature: Annotated[float, Field(ge=0, le=2)] | Literal["default"] | None = None
     reasoning_effort: Effort | None = None
-    max_output_tokens: int | None = Field(None, ge=1)
+    max_output_tokens: int | None = Field(None, ge=1, le=10**7)
     columns: dict[str, Name] = {}
     simulate: Simulation | None = None
     # The rest decides no label, so it is not part of the protocol.
@@ -75,6 +86,9 @@ class ModelSettings(Section):
     max_attempts: int = Field(6, ge=1, le=20)
     timeout: float = Field(300, gt=0)
     price: Price | None = None
+    max_cost: float | None = Field(None, gt=0)
+    requests_per_minute: float | None = Field(None, gt=0)
+    tokens_per_minute: float | None = Field(None, gt=0)
 
     @field_validator("api_key_env")
     @classmethod
@@ -89,9 +103,10 @@ class ModelSettings(Section):
     def _is_plain_address(cls, url: str | None) -> str | None:
         if url is not None:
             parts = urlsplit(url)
-            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            plain = url.isprintable() and " " not in url and parts.hostname and parts.port != 0
+            if parts.scheme not in ("http", "https") or not plain:
                 raise ValueError("give an address such as http://127.0.0.1:8080/v1")
-            if parts.username or parts.password or parts.query:
+            if parts.username or parts.password or parts.query or parts.fragment:
                 raise ValueError("remove the login or query; a key belongs in api_key_env")
         return url
 
@@ -136,9 +151,14 @@ class ScaleSettings(Section):
         return self
 
 
+class WorkerSettings(Section):
+    shards: int = Field(ge=1, le=256)
+    work_pool: Name = "goldcheck"
+
+
 class Study(Section):
     name: Name
-    seed: int = Field(0, ge=0)
+    seed: int = Field(0, ge=0, lt=2**63)
     database: Name = "goldcheck.db"
     synthetic: bool = False
     corpus: CorpusSettings
@@ -147,8 +167,21 @@ class Study(Section):
     model: ModelSettings
     baseline: BaselineSettings | None = None
     scale: ScaleSettings | None = None
+    workers: WorkerSettings | None = None
 
     _path: Path
+
+    @field_validator("database")
+    @classmethod
+    def _is_file_or_postgresql(cls, database: str) -> str:
+        if "://" not in database.removeprefix("sqlite:///"):
+            return database
+        parts = urlsplit(database)
+        if parts.scheme not in ("postgres", "postgresql", "postgresql+psycopg") or parts.port == 0:
+            raise ValueError("give a file's path, or a URL such as postgresql://user@host/name")
+        if parts.password or "password" in parts.query:
+            raise ValueError("remove the password; it belongs in the variable PGPASSWORD")
+        return f"postgresql+psycopg://{database.partition('://')[2]}"
 
     def model_post_init(self, context: Any) -> None:
         self._path = context["folder"] / context["file"]
@@ -161,7 +194,7 @@ class Study(Section):
     def database_location(self) -> Path | str:
         """A SQLite file, or a server's URL."""
         file = self.database.removeprefix("sqlite:///")
-        return self.database if "://" in file else self.path.parent / Path(file).expanduser()
+        return self.database if "://" in file else _within(self.path.parent, file)
 
     @property
     def stored_columns(self) -> dict[str, str]:

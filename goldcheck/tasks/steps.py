@@ -7,9 +7,11 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from goldcheck.pipeline.analyses import ANALYSES
-from goldcheck.pipeline.coder import Chunk, Coder
+from goldcheck.pipeline.coder import Coder
 from goldcheck.pipeline.evidence import gather_evidence
 from goldcheck.pipeline.publish import publish
+from goldcheck.pipeline.work import Chunk
+from goldcheck.tasks.artifacts import show_results
 
 
 def step(name: str, function: Callable[..., Any], run_name: str | None = None) -> Any:
@@ -32,3 +34,4 @@ code_batches = step("Code batches", _code, "Code batches {chunk.first_batch}-{ch
 read_evidence = step("Read labels and gold", gather_evidence)
 analyses = {name: step(TITLES[name], function) for name, function in ANALYSES.items()}
 write_report = step("Write the report", publish)
+show_in_ui = step("Show the results", show_results)

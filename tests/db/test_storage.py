@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -10,9 +12,9 @@ from goldcheck.errors import AlreadyRunningError, InputError, StorageError
 
 
 @pytest.fixture
-def db(tmp_path):
-    with Database(tmp_path / "goldcheck.db") as database:
-        yield database
+def db(database):
+    with Database(database if "://" in database else Path(database)) as opened:
+        yield opened
 
 
 @pytest.fixture

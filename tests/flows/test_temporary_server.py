@@ -45,6 +45,7 @@ def test_it_keeps_task_history_and_writes_neither_key_nor_corpus_there(tmp_path,
             "Compare the labellers",
             "Simulate over λ",
             "Write the report",
+            "Show the results",
         ],
         "Completed",
     )

@@ -5,7 +5,11 @@ from datetime import UTC, datetime
 import pytest
 
 from goldcheck.errors import InputError, NotConfirmedError
+from goldcheck.pipeline.selection import Rerun
+from goldcheck.pipeline.status import study_status
 from goldcheck.study import protocol
+from goldcheck.study.loading import load_study
+from tests.stub import answer
 from tests.studies import (
     corpus_rows,
     edit,
@@ -20,9 +24,9 @@ from tests.studies import (
 
 
 @pytest.fixture
-def study(tmp_path, stub):
+def study(tmp_path, stub, database):
     """A finished study of 60 units, 30 of them audited."""
-    path = make_study(tmp_path, stub.url, n=60, audited=30)
+    path = make_study(tmp_path, stub.url, n=60, audited=30, database=database)
     run_plain(path)
     stub.forget()
     return path
@@ -37,7 +41,10 @@ def test_new_units_are_sent_alone_and_stay_out_of_the_corrected_shares(study, st
     correction = run_plain(study).correction["topic"]
     assert sorted(stub.texts) == sorted(row["text"] for row in corpus_rows(range(60, 75)))
     assert (correction.n_corpus, correction.n_unaudited) == (60, 15)
-    assert query(study, "SELECT ingest_id, count(*) FROM units GROUP BY 1") == [(1, 60), (2, 15)]
+    assert query(study, "SELECT ingest_id, count(*) FROM units GROUP BY 1 ORDER BY 1") == [
+        (1, 60),
+        (2, 15),
+    ]
 
 
 def test_an_edited_text_is_coded_again_and_its_gold_label_is_stale(study, stub):
@@ -135,3 +142,44 @@ def test_an_edited_label_column_is_imported_again(tmp_path):
     assert run_plain(study, yes=False).run.failures == {"invalid_label": 1, "item_skipped": 1}
     first = read_csv(latest(study, "labels.csv"))[0]
     assert (first["topic"], first["source"]) == ("tax", "imported")
+
+
+def test_a_rerun_reads_the_files_as_they_are_now(study):
+    write_csv(study.with_name("gold.csv"), gold_rows(range(20)))
+    edit(study, baseline={"keywords": None, "column": "truth"})
+    comparison = run_plain(study, Rerun()).comparison["topic"]
+    assert (comparison.baseline.agreement.correct, comparison.excerpts_scored) == (20, 20)
+
+
+def test_rewording_much_of_the_corpus_needs_agreement(study, stub):
+    rows = [row | {"text": f"{row['text']}!"} for row in corpus_rows(range(60))]
+    write_csv(study.with_name("corpus.csv"), rows)
+    edit(study, gold=None)
+    with pytest.raises(NotConfirmedError, match="60 texts have been edited"):
+        run_plain(study, yes=False)
+    with pytest.raises(InputError, match="Use `goldcheck run`"):
+        run_plain(study, Rerun())
+    write_csv(study.with_name("corpus.csv"), corpus_rows(range(60)))
+    with pytest.raises(NotConfirmedError, match="names another column"):
+        run_plain(edit(study, corpus={"text": "truth"}), yes=False)
+    assert stub.count == 0
+
+
+def test_a_corpus_that_gains_ids_keeps_its_labels(tmp_path, stub):
+    study = make_study(tmp_path, stub.url, corpus={"id": None}, gold=None)
+    rows = corpus_rows(range(40))
+    write_csv(tmp_path / "corpus.csv", [*rows, rows[0] | {"id": "twin"}])
+    run_plain(study)
+    assert run_plain(edit(study, corpus={"id": "id"})).run.answered == len(stub.texts) == 41
+    assert read_csv(latest(study, "labels.csv"))[-1]["id"] == "twin"
+
+
+def test_a_change_of_the_served_model_is_reported_with_each_version_s_units(study, stub):
+    stub.respond = lambda request: answer(request, model="stub-2027-02")
+    write_csv(study.with_name("corpus.csv"), corpus_rows(range(75)))
+    results = run_plain(study)
+    served = [(m["model"], m["units"], m["first_run"]) for m in results.run.served_models]
+    assert served == [("stub", 60, 1), ("stub-2027-02", 15, 2)]
+    [warning] = [notice.text for notice in results.notices if notice.kind == "warning"]
+    assert "stub-2027-02 labelled 15 units" in warning
+    assert warning in study_status(load_study(study))["notes"]

@@ -1,5 +1,7 @@
 """Corpus and gold files, good and bad."""
 
+from datetime import date
+
 import pytest
 
 from goldcheck.errors import InputError
@@ -124,3 +126,47 @@ def test_several_variables_are_coded_together_and_analysed_apart(tmp_path, stub)
     scores = {name: c.model.agreement for name, c in results.comparison.items()}
     assert [(s.correct, s.n) for s in scores.values()] == [(40, 40), (29, 30)]
     assert [c.n_parse_failures for c in results.correction.values()] == [0, 1]
+
+
+def test_blank_gold_cells_are_reported_above_the_scores(tmp_path):
+    study = make_study(tmp_path)
+    write_csv(tmp_path / "gold.csv", GOLD[:25] + [row | {"topic": ""} for row in GOLD[25:]])
+    assert any("topic is blank in 15 rows" in notice.text for notice in run_plain(study).notices)
+
+
+def test_ids_that_a_spreadsheet_stripped_of_zeros_link_or_are_named(tmp_path):
+    study = make_study(tmp_path)
+    write_csv(tmp_path / "gold.csv", [row | {"id": int(row["id"])} for row in GOLD])
+    assert run_plain(study).comparison["topic"].model.agreement.n == 40
+    write_csv(tmp_path / "corpus.csv", [*CORPUS, CORPUS[0] | {"id": "1000"}])
+    with pytest.raises(InputError, match=r"row 2: .* leading zeros"):
+        run_plain(study)
+
+
+def test_a_gold_column_named_id_does_not_stand_in_for_the_corpus_s_own(tmp_path):
+    study = make_study(tmp_path, corpus={"id": "doc"}, model={"columns": None})
+    write_csv(tmp_path / "corpus.csv", [{"doc": r["id"], "text": r["text"]} for r in CORPUS])
+    with pytest.raises(InputError, match="add the column 'doc' or 'text'"):
+        run_plain(study)
+    assert not (tmp_path / "goldcheck.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"database": "mysql://host/name"}, "URL such as postgresql"),
+        ({"database": "postgresql://me:hunter2@localhost/name"}, "belongs in .* PGPASSWORD"),
+        ({"database": "no/such/folder.db"}, "existing folder"),
+        ({"corpus": {"path": "~nobody-here/corpus.csv"}}, "no such file"),
+        ({"model": {"base_url": "http://127.0.0.1/v\t1"}}, "give an address"),
+        ({"model": {"max_output_tokens": 2**64}}, "max_output_tokens"),
+        ({"model": {"timeout": float("inf")}}, "timeout"),
+        ({"model": {"max_cost": 5}}, "max_cost needs this model's price"),
+        ({"gold": {"drawn_from": date(2999, 1, 1)}}, "in the future"),
+        ({"seed": 2**64}, "seed"),
+    ],
+)
+def test_a_setting_that_cannot_work_is_named(tmp_path, stub, changes, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        run_plain(make_study(tmp_path, stub.url, **changes))
+    assert (stub.count, "hunter2" in str(refusal.value)) == (0, False)

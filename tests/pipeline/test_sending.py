@@ -6,9 +6,18 @@ import time
 import pytest
 
 from goldcheck.errors import InputError
-from goldcheck.pipeline.job import Rerun
-from tests.stub import HANG, RESET, answer, completion, error
-from tests.studies import edit, latest, make_study, query, read_csv, run_plain
+from goldcheck.pipeline.selection import Rerun
+from tests.stub import HANG, RESET, Response, answer, completion, error
+from tests.studies import (
+    corpus_rows,
+    edit,
+    latest,
+    make_study,
+    query,
+    read_csv,
+    run_plain,
+    write_csv,
+)
 
 SOON = {"retry-after-ms": "1"}
 
@@ -140,6 +149,10 @@ def test_a_run_halts_when_most_of_its_first_replies_are_cut_off(tmp_path, stub):
     assert "max_output_tokens" in run.stop_message
     assert 11 <= stub.count <= 31
     assert run.failures == {"cut_off": 10 * stub.count, "stopped": 2000 - 10 * stub.count}
+    stub.forget()
+    again = run_plain(study)
+    assert (stub.count, again.run.stopped) == (1, "cut_off")
+    assert "rerun" not in again.notices[0].text
 
 
 def test_half_of_the_first_replies_being_invalid_does_not_halt(tmp_path, stub):
@@ -164,3 +177,72 @@ def test_the_simulated_model_errs_toward_its_favourite_whatever_the_batching(tmp
     assert {row["source"] for row in labels} == {"simulated"}
     run_plain(edit(study, model={"batch_size": 7}))
     assert read_csv(latest(study, "labels.csv")) == labels
+
+
+@pytest.mark.parametrize("batch_size", [1, 10])
+def test_texts_that_are_rejected_again_are_singled_out_and_hold_up_nothing(
+    tmp_path, stub, batch_size
+):
+    guilty = {row["text"] for row in corpus_rows(range(0, 200, 40))}
+    stub.respond = lambda r: error(400, "No.") if guilty & set(r.texts) else answer(r)
+    study = make_study(tmp_path, stub.url, n=200, model={"batch_size": batch_size})
+    assert run_plain(study).exit_status == 3
+    results = run_plain(study)
+    assert (results.run.failures, results.exit_status) == ({"rejected_text": 5}, 0)
+
+
+def test_a_server_that_turns_to_rejecting_every_text_does_not_complete_the_run(tmp_path, stub):
+    stub.respond = lambda request: answer(request) if request.number == 1 else error(413)
+    study = make_study(tmp_path, stub.url, n=300, model={"concurrency": 1})
+    run = run_plain(study).run
+    assert (run.status, run.stopped, run.failures["too_large"]) == ("partial", "too_large", 20)
+    stub.respond = answer
+    assert run_plain(study).run.answered == 300
+
+
+@pytest.mark.parametrize("words", ["temperature", "API key", "credit balance", "context window"])
+def test_a_rejection_that_quotes_the_text_is_not_read_as_a_fault_of_the_run(tmp_path, stub, words):
+    study = make_study(tmp_path, stub.url, gold=None)
+    rows = [row | {"text": f"{row['text']} on the {words}"} for row in corpus_rows(range(40))]
+    write_csv(tmp_path / "corpus.csv", rows)
+    stub.respond = lambda r: (
+        error(400, f"Not allowed: {r.texts[0]}") if r.number == 1 else answer(r)
+    )
+    run = run_plain(study).run
+    assert (run.stopped, run.failures) == (None, {"rejected_request": 10})
+
+
+@pytest.mark.parametrize(
+    "echo", ["ab\\/cd\\u002Bef-secret-WXYZ", "ab%2Fcd%2Bef-secret-WXYZ", "ab****WXYZ", "...WXYZ"]
+)
+def test_a_key_that_a_reply_repeats_in_another_spelling_is_not_stored(
+    tmp_path, stub, monkeypatch, echo
+):
+    monkeypatch.setenv("KEY", "ab/cd+ef-secret-WXYZ")
+    stub.respond = lambda _: Response(f'{{"error": {{"message": "No access for {echo}"}}}}', 403)
+    study = make_study(tmp_path, stub.url, model={"api_key_env": "KEY"})
+    assert "No access for [key]" in run_plain(study).run.stop_message
+    assert "WXYZ" not in str(query(study, "SELECT * FROM calls"))
+
+
+@pytest.mark.parametrize(
+    "extra", [{"error": {}}, {"usage": {"prompt_tokens": "many"}}, {"usage": {"total": 3}}]
+)
+def test_an_oddity_beside_a_good_answer_does_not_lose_it(tmp_path, stub, extra):
+    stub.respond = lambda request: Response(answer(request).body | extra)
+    study = make_study(tmp_path, stub.url, model={"price": {"input": 2, "output": 10}})
+    run = run_plain(study).run
+    assert (run.answered, stub.count, run.usage["cost"] is None) == (40, 4, "usage" in extra)
+
+
+def test_rerun_picks_a_run_a_batch_or_a_reason(tmp_path, stub):
+    faults = {2: error(400), 4: error(400), 5: error(500, headers={"x-should-retry": "false"})}
+    stub.respond = lambda request: faults.get(request.number) or answer(request)
+    study = make_study(tmp_path, stub.url, n=60, model={"concurrency": 1})
+    run_plain(study)
+    batches, stub.respond = [sorted(request.texts) for request in stub.requests], answer
+    for choice, batch in [(Rerun(batch=4), 4), (Rerun(reason="server_error"), 5), (Rerun(1), 2)]:
+        stub.forget()
+        results = run_plain(study, choice)
+        assert sorted(stub.texts) == batches[batch - 1]
+    assert results.exit_status == 0

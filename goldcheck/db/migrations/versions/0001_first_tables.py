@@ -21,6 +21,8 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("at", sa.Text(), nullable=False),
         sa.Column("study", sa.Text(), nullable=False),
+        sa.Column("text_column", sa.Text(), nullable=False),
+        sa.Column("id_column", sa.Text(), nullable=True),
         sa.Column("n_units", sa.Integer(), nullable=False),
         sa.Column("n_new", sa.Integer(), nullable=False),
         sa.Column("n_edited", sa.Integer(), nullable=False),
@@ -89,6 +91,7 @@ def upgrade() -> None:
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("status", sa.Integer(), nullable=True),
         sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("n_units", sa.Integer(), nullable=False),
         sa.Column("latency", sa.Double(), nullable=False),
         sa.Column("input_tokens", sa.Integer(), nullable=True),
         sa.Column("cached_tokens", sa.Integer(), nullable=True),
@@ -127,6 +130,15 @@ def upgrade() -> None:
         sa.Column("hash", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_ledger_run_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_ledger")),
+    )
+    op.create_table(
+        "shards",
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("work", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_shards_run_id")),
+        sa.PrimaryKeyConstraint("run_id", "number", name=op.f("pk_shards")),
     )
     op.create_table(
         "labels",

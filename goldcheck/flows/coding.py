@@ -1,0 +1,65 @@
+"""The coding stage, in this process."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from prefect.futures import PrefectFuture, wait
+from prefect.utilities.annotations import quote
+
+from goldcheck.pipeline.coder import Tally, open_coder
+from goldcheck.pipeline.work import Work
+from goldcheck.tasks import steps
+from goldcheck.tasks.artifacts import LiveProgress
+
+CHUNKS_AT_A_TIME = 4  # the next is ready to send while the last waits for its slowest replies
+UPDATE_SECONDS = 2
+CANCELLED = "Cancelled."
+Watch = Callable[[Tally | None], None]
+
+
+def unwatched(_: Tally | None) -> None:
+    pass
+
+
+def code_here(work: Work, watch: Watch) -> list[PrefectFuture[Any]]:
+    futures: list[PrefectFuture[Any]] = []
+    slots = threading.Semaphore(CHUNKS_AT_A_TIME)
+    with open_coder(work) as coder, stop_on_signals(coder.interrupt):
+        watch(coder.tally)
+        progress = LiveProgress(coder.tally)
+        for chunk in work.chunks():
+            while not slots.acquire(timeout=UPDATE_SECONDS):
+                progress.update()
+            if coder.stopped:
+                break
+            futures.append(steps.code_batches.submit(quote(coder), quote(chunk)))
+            futures[-1].add_done_callback(lambda _: slots.release())
+            progress.update()
+        while wait(futures, UPDATE_SECONDS).not_done:
+            progress.update()
+        for future in futures:
+            future.result()
+    progress.update()
+    return futures
+
+
+@contextmanager
+def stop_on_signals(interrupt: Callable[[str], None]) -> Iterator[None]:
+    """Ctrl-C, Prefect's Cancel and a closed terminal wind the sending down, and lose no reply."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    messages = {"SIGINT": "Stopped with Ctrl-C.", "SIGTERM": CANCELLED, "SIGHUP": "Hung up."}
+    before = {
+        number: signal.signal(number, lambda n, _: interrupt(messages[signal.Signals(n).name]))
+        for number in signal.Signals
+        if number.name in messages and signal.getsignal(number) != signal.SIG_IGN  # nohup
+    }
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,60 @@
+"""Reading a study's files, and bringing the database in line with them."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from goldcheck.db import runs
+from goldcheck.db.units import list_ingests
+from goldcheck.pipeline.baseline import Baseline, read_baseline
+from goldcheck.pipeline.gold import ingest_gold, withdraw_outside_texts
+from goldcheck.pipeline.ingest import ingest_corpus
+from goldcheck.study.corpus import Corpus, read_corpus
+from goldcheck.study.gold import GoldFile, read_gold
+from goldcheck.study.settings import Study
+
+FEW_EDITS = 20
+
+
+@dataclass(frozen=True)
+class Files:
+    corpus: Corpus
+    gold: GoldFile | None
+    baseline: Baseline | None
+
+
+@dataclass(frozen=True)
+class Inputs:
+    ingest_id: int
+    gold_version_id: int | None
+    rewording: str | None  # says so if much of the corpus has changed its text since the last run
+    units: pd.DataFrame = field(repr=False)
+
+
+def read_files(study: Study) -> Files:
+    baseline = read_baseline(study)
+    corpus = read_corpus(study)
+    return Files(corpus, read_gold(study, study.gold) if study.gold else None, baseline)
+
+
+def store_inputs(connection: Connection, study: Study, files: Files) -> Inputs:
+    ingest_id, units = ingest_corpus(connection, study, files.corpus)
+    version = None
+    if study.gold and files.gold:
+        version, units = ingest_gold(connection, study, study.gold, files.gold, units, ingest_id)
+    else:
+        units = withdraw_outside_texts(connection, study, units, ingest_id)
+    return Inputs(ingest_id, version, _rewording(connection), units)
+
+
+def _rewording(connection: Connection) -> str | None:
+    if not (history := runs.list_runs(connection)):
+        return None
+    before, *since = (i for i in list_ingests(connection) if i["id"] >= history[-1]["ingest_id"])
+    if since and since[-1]["text_column"] != before["text_column"]:
+        return "[corpus] text names another column than in the last run, so the texts are new."
+    edited = sum(ingest["n_edited"] for ingest in since)
+    if edited > max(before["n_units"] / 10, FEW_EDITS):
+        return f"{edited:,} texts have been edited since the last run."
+    return None

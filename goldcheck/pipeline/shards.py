@@ -1,0 +1,90 @@
+"""Handing a run's batches to workers through the database, and following them there."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import orjson
+import pandas as pd
+
+from goldcheck.db import runs
+from goldcheck.db import shards as shard_store
+from goldcheck.db.database import Database
+from goldcheck.db.labels import count_labelled
+from goldcheck.errors import InputError
+from goldcheck.labellers.outcomes import CONTENT_REASONS, Reason
+from goldcheck.pipeline.coder import OUT_OF_BUDGET, Tally
+from goldcheck.pipeline.work import Chunk, Work
+from goldcheck.pipeline.writer import recover_replies
+from goldcheck.study.settings import ModelSettings
+
+SHARED_LIMITS = ("max_cost", "requests_per_minute", "tokens_per_minute")
+
+
+class Shards:
+    """The same batches as one process would send. The database says when they are over."""
+
+    def __init__(self, work: Work, count: int) -> None:
+        self._work, self.tally = work, Tally(len(work.pending))
+        self._stop_message: str | None = None
+        parts = work.split(-(-work.n_batches // count))
+        self.numbers = list(range(1, len(parts) + 1))
+        self.never_taken: list[int] = []
+        with work.db.write() as connection:
+            shard_store.offer(connection, work.run_id, [self._packed(part) for part in parts])
+
+    def interrupt(self, message: str) -> None:
+        self._stop_message, self.tally.stopping = message, True
+
+    def are_over(self, may_start: Callable[[int], bool]) -> bool:
+        db, run_id = self._work.db, self._work.run_id
+        with db.write() as connection:
+            if self._stop_message:
+                runs.record_stop(connection, run_id, Reason.STOPPED, self._stop_message)
+            stopped = runs.get_run(connection, run_id)["stopped"]
+            waiting = shard_store.waiting(connection)
+        over = False
+        if stopped not in (None, OUT_OF_BUDGET.reason) or not any(map(may_start, waiting)):
+            with db.write() as connection:
+                self.never_taken += shard_store.withdraw(connection)
+                over = shard_store.have_ended(db, connection)
+        with db.read() as connection:
+            self.tally.done, self.tally.failed = count_labelled(connection, run_id, CONTENT_REASONS)
+            self.tally.cost = runs.spending(connection, run_id)["cost"]
+        return over
+
+    def _packed(self, part: Chunk) -> str:
+        settings, share = self._work.settings, len(part.pending) / len(self._work.pending)
+        limits = {n: limit * share for n in SHARED_LIMITS if (limit := getattr(settings, n))}
+        content = {
+            "settings": settings.model_dump(mode="json") | limits,
+            "folder": str(self._work.folder),
+            "last_stop": self._work.last_stop,
+            "first_batch": part.first_batch,
+            "pending": part.pending.reset_index(names="id").to_dict("list"),
+        }
+        return orjson.dumps(content).decode()
+
+
+@contextmanager
+def take_shard(db: Database, run_id: int, number: int) -> Iterator[Work]:
+    with shard_store.take(db, run_id, number) as stored:
+        content = orjson.loads(stored)
+        recover_replies(db, Path(content["folder"]))
+        with db.read() as connection:
+            locked = runs.get_protocol(connection, runs.get_run(connection, run_id)["protocol_id"])
+        try:
+            yield Work(
+                db=db,
+                run_id=run_id,
+                locked=locked,
+                settings=ModelSettings.model_validate(content["settings"]),
+                folder=Path(content["folder"]),
+                last_stop=content["last_stop"],
+                pending=pd.DataFrame(content["pending"]).set_index("id"),
+                first_batch=content["first_batch"],
+            )
+        except InputError as error:
+            with db.write() as connection:
+                runs.record_stop(connection, run_id, "error", f"A worker could not start. {error}")
+            raise

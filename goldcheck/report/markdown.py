@@ -1,0 +1,94 @@
+"""A run's results as short Markdown pages. They name categories, and never quote the corpus."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from goldcheck.report import findings
+from goldcheck.report.numbers import Record, interval, percent, score
+
+PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+
+
+def pages(results: Record) -> dict[str, str]:
+    """By name. Each starts with the notices, since it may be the only one that is read."""
+    head = [f"**{escape(notice)}**" for notice in _notices(results)]
+    head += map(escape, filter(None, [findings.provenance(results)]))
+    bodies = {
+        "shares": _shares(results),
+        "comparison": _comparison(results),
+        "lambda": _lambda_plots(results),
+        "failures": _failures(results["run"]),
+    }
+    blocks = {name: list(body) for name, body in bodies.items()}
+    return {name: "\n\n".join(head + body) for name, body in blocks.items() if body}
+
+
+def escape(text: object) -> str:
+    return PUNCTUATION.sub(r"\\\g<0>", " ".join(str(text).split()))
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [map(escape, headers), ["---"] * len(headers), *(map(escape, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _notices(results: Record) -> Iterator[str]:
+    run = results["run"]
+    if run["status"] != "complete":  # in our own words: a provider's message can quote a text
+        yield f"{run['status'].title()} run. {findings.coverage(run)}"
+    yield from (n["text"] for n in results["notices"] if n["kind"] not in ("partial", "failed"))
+
+
+def _shares(results: Record) -> Iterator[str]:
+    for name in results["shares"]:
+        rows = findings.share_rows(results, name)
+        headers = ["Category", "Naive, not corrected"]
+        cells = [[row["category"], percent(row["share_naive"])] for row in rows]
+        if name in results["correction"]:
+            headers = ["Category", "Naive", "Corrected", "Interval"]
+            for line, row in zip(cells, rows, strict=True):
+                line += [percent(row["share_corrected"]), interval(row)]
+        yield from (f"### Shares of {escape(name)}", _table(headers, cells))
+    if results["shares"]:
+        yield from map(escape, results["left_out"])
+
+
+def _comparison(results: Record) -> Iterator[str]:
+    for name, comparison in results["comparison"].items():
+        yield f"### Agreement with gold on {escape(name)}"
+        if not comparison["complete"]:
+            yield f"Partial: {len(comparison['excluded_ids']):,} test units are excluded."
+        yield _table(
+            ["Labeller", "Agreement", "Kappa"],
+            (
+                [who, score(scores["agreement"]), score(scores["kappa"], "decimal")]
+                for who in ("model", "baseline")
+                if (scores := comparison[who])
+            ),
+        )
+        yield escape(comparison["verdict"] or "No verdict is drawn.")
+
+
+def _lambda_plots(results: Record) -> Iterator[str]:
+    from goldcheck.report import figures, plots  # Matplotlib is slow to import
+
+    for name, grid in results["lambda_grid"].items():
+        if grid["best_lambda"] is not None:
+            yield f"### Bias and error of {escape(name)} over λ"
+            yield f"![Bias and error over λ]({figures.data_uri(plots.lambda_plot(grid))})"
+
+
+def _failures(run: Record) -> Iterator[str]:
+    if run["table"]:
+        yield "### Failures by reason"
+        yield _table(
+            ["Reason", "Outcome", "Units", "Batches", "The first (run-batch)", "Meaning"],
+            (
+                [
+                    *(row[key] for key in ("reason", "outcome", "units", "n_batches")),
+                    ", ".join(row["batches"]),
+                    row["meaning"],
+                ]
+                for row in run["table"]
+            ),
+        )

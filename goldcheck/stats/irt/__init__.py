@@ -1,0 +1,38 @@
+"""Item response models calibrated on human responses, with an LLM's as unbiased help."""
+
+from goldcheck.stats.irt.design import Design, simulate_2pl
+from goldcheck.stats.irt.estimator import ProcedureCheck
+from goldcheck.stats.irt.fitting import (
+    IrtFit,
+    ability_risk,
+    fit_2pl,
+    fit_mixed_subjects_mml,
+    score_theta,
+)
+from goldcheck.stats.irt.newton import ConvergenceError
+from goldcheck.stats.irt.scale_grid import ScaleGrid, scale_lambda_grid, simulate_design
+from goldcheck.stats.irt.tuning import (
+    Calibration,
+    calibrate,
+    tune_lambda_ability_risk,
+    tune_lambda_ability_risk_crossfit,
+)
+
+__all__ = [
+    "Calibration",
+    "ConvergenceError",
+    "Design",
+    "IrtFit",
+    "ProcedureCheck",
+    "ScaleGrid",
+    "ability_risk",
+    "calibrate",
+    "fit_2pl",
+    "fit_mixed_subjects_mml",
+    "scale_lambda_grid",
+    "score_theta",
+    "simulate_2pl",
+    "simulate_design",
+    "tune_lambda_ability_risk",
+    "tune_lambda_ability_risk_crossfit",
+]

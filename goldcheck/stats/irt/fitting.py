@@ -1,0 +1,278 @@
+"""Item parameters from human responses, alone or helped by an LLM's, and scores from them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from goldcheck.errors import InputError
+from goldcheck.stats.inputs import MISSING, Floats, check_conf
+from goldcheck.stats.intervals import critical_value
+from goldcheck.stats.irt.abilities import BOUND, estimate_abilities, mean_risk
+from goldcheck.stats.irt.estimator import Estimate, Estimator, ProcedureCheck
+from goldcheck.stats.irt.likelihood import Model, one_blas_thread
+from goldcheck.stats.irt.newton import Failure, rough_slopes
+from goldcheck.stats.irt.patterns import Sample, compress
+from goldcheck.stats.irt.responses import (
+    ItemParameters,
+    Responses,
+    Table,
+    check_identified,
+    read_items,
+    read_responses,
+    unvarying,
+)
+from goldcheck.stats.result import Block, Result, counted, level, named, plain
+
+_FEW_ROWS = 100
+_FEWEST_GENERATED = 2
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class IrtFit(Result):
+    """A converged fit of P(1 | θ) = logistic(a θ + d).
+
+    - `items`: item, a, d, se_a, se_d, a_lo, a_hi, d_lo, d_hi.
+    - `covariance`: the sandwich covariance of all slopes, then all intercepts. Not in `to_dict`.
+    - `lam`: the weight of the LLM's rows. None in a naive pooled fit, which does not correct them.
+    - `log_likelihood`: None where λ > 0, since that loss is not a likelihood.
+    - `risk`: the ability risk over the human rows.
+    """
+
+    items: pd.DataFrame
+    covariance: Floats
+    model: str
+    lam: float | None
+    log_likelihood: float | None
+    risk: float
+    n_observed: int
+    n_generated: int
+    n_quad: int
+    conf: float
+    notes: tuple[str, ...] = ()
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.items
+
+    def to_dict(self) -> dict[str, Any]:
+        names = [field.name for field in fields(self) if field.name != "covariance"]
+        return {name: plain(getattr(self, name)) for name in [*names, "table"]}
+
+    @property
+    def heading(self) -> str:
+        rows = counted(self.n_observed, "row")
+        if self.n_generated:
+            weight = "pooled without correction" if self.lam is None else f"at λ = {self.lam:.3g}"
+            rows = f"{self.n_observed:,} human and {self.n_generated:,} LLM rows, {weight}"
+        return f"{self.model.upper()} fit to {rows} ({level(self.conf)} intervals)"
+
+    def _blocks(self) -> list[Block]:
+        return [self.heading, self.items, *self.notes]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Checked inputs, and the way back from an estimate to a result that names the items."""
+
+    items: tuple[str, ...]
+    estimator: Estimator
+    conf: float
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        observed: Responses,
+        predicted: Responses | None = None,
+        generated: Responses | None = None,
+        *,
+        model: str,
+        n_quad: int,
+        conf: float,
+        extreme_scores: bool = False,
+    ) -> "Problem":
+        check_conf(conf)
+        likelihood_model = Model(model, len(observed.items), n_quad)
+        check_identified(observed, model)
+        tables = [observed]
+        if predicted is not None:
+            tables.append(predicted.like(observed).paired_with(observed))
+        if generated is not None:
+            tables.append(generated.like(observed))
+        for table in tables[1:]:
+            if reason := why_unusable(table):
+                raise InputError(f"{reason}. Give the LLM's responses, or fit the humans' alone.")
+        sample = Sample.of(*(table.answers for table in tables))
+        estimator = Estimator(likelihood_model, sample, extreme_scores=extreme_scores)
+        return cls(observed.items, estimator, conf, tuple(_input_notes(tables, estimator)))
+
+    def fit_at(self, lam: float) -> IrtFit:
+        estimate = self.estimator.at(lam)
+        if isinstance(estimate, Failure):
+            raise estimate.error(f"The fit at λ = {lam:g}" if lam else "The fit", self.items)
+        return self.result(estimate, lam)
+
+    def result(self, estimate: Estimate, lam: float | None) -> IrtFit:
+        model, sample = self.estimator.model, self.estimator.sample
+        n_observed, n_generated = len(sample.observed), 0 if lam == 0 else sample.n_generated
+        a, d = estimate.a, estimate.d
+        se_a, se_d = np.split(np.sqrt(estimate.covariance.diagonal()), 2)
+        z = critical_value(self.conf)
+        columns = {"item": self.items, "a": a, "d": d, "se_a": se_a, "se_d": se_d}
+        columns |= {"a_lo": a - z * se_a, "a_hi": a + z * se_a}
+        columns |= {"d_lo": d - z * se_d, "d_hi": d + z * se_d}
+        notes = list(self.notes)
+        if reverse := [self.items[j] for j in np.flatnonzero(a + z * se_a < 0)]:
+            notes.append(f"Reverse-keyed, with a negative slope: {named(reverse)}.")
+        return IrtFit(
+            items=pd.DataFrame(columns),
+            covariance=estimate.covariance,
+            model=model.name,
+            lam=lam,
+            log_likelihood=None if lam else -estimate.loss * (n_observed + n_generated),
+            risk=estimate.risk,
+            n_observed=n_observed,
+            n_generated=n_generated,
+            n_quad=model.n_quad,
+            conf=self.conf,
+            notes=tuple(notes),
+        )
+
+
+@one_blas_thread()
+def fit_2pl(
+    responses: Table, *, model: str = "2pl", n_quad: int = 31, conf: float = 0.95
+) -> IrtFit:
+    """Marginal maximum likelihood on one table, with sandwich standard errors.
+
+    On human and LLM rows stacked together, this is the naive pooled fit.
+    """
+    table = read_responses("responses", responses)
+    return Problem.of(table, model=model, n_quad=n_quad, conf=conf).fit_at(0.0)
+
+
+@one_blas_thread()
+def fit_mixed_subjects_mml(
+    observed: Table,
+    predicted: Table,
+    generated: Table,
+    *,
+    lam: float,
+    model: str = "2pl",
+    n_quad: int = 31,
+    conf: float = 0.95,
+) -> IrtFit:
+    """Minimise L_observed + λ (L_generated − L_predicted) at a given λ in [0, 1].
+
+    `predicted` holds the LLM's responses for the respondents in `observed`, and `generated` its
+    responses for further ones, made by the same procedure.
+    """
+    check_lambda("lam", lam)
+    tables = read_tables(observed, predicted, generated)
+    problem = Problem.of(*tables, model=model, n_quad=n_quad, conf=conf)
+    fit = problem.fit_at(float(lam))
+    if lam == 0 or (check := problem.estimator.procedure_check).passed:
+        return fit
+    return replace(fit, notes=(f"{mismatch(check)} This fit is biased: use λ = 0.", *fit.notes))
+
+
+@one_blas_thread()
+def score_theta(responses: Table, items: IrtFit | pd.DataFrame) -> pd.DataFrame:
+    """Each row's maximum-likelihood ability within [−6, 6]: `theta`, `se` and `at_bound`.
+
+    `se` takes the item parameters as known, and is NaN on a bound. A row without answers has no
+    `theta`. The rows keep their ids or index.
+    """
+    table, parameters = _read_for_scoring(responses, items)
+    patterns, positions = compress(table.answers)
+    abilities = estimate_abilities(parameters.a, parameters.d, patterns)
+    inside = np.abs(abilities.theta) < BOUND
+    with np.errstate(divide="ignore"):
+        se = np.where(inside, abilities.information**-0.5, np.nan)
+    columns = {"theta": abilities.theta, "se": se, "at_bound": abilities.at_bound}
+    return pd.DataFrame({name: values[positions] for name, values in columns.items()}, table.index)
+
+
+@one_blas_thread()
+def ability_risk(responses: Table, fit: IrtFit, *, extreme_scores: bool = False) -> float:
+    """The mean variance that the fit's uncertain item parameters add to these rows' abilities.
+
+    Rows whose ability is on a bound are left out, unless `extreme_scores` counts them at ±6.
+    """
+    if not isinstance(fit, IrtFit):
+        raise InputError(
+            f"fit is a {type(fit).__name__}. Give a fit with its covariance, such as the result "
+            "of fit_2pl, or the .fit of a tuned result."
+        )
+    table, (_, a, d, _) = _read_for_scoring(responses, fit)
+    patterns, positions = compress(table.answers)
+    counts = np.bincount(positions).astype(float)
+    risk = mean_risk(a, d, fit.covariance, patterns, counts, extreme_scores=extreme_scores)
+    if np.isnan(risk):
+        raise InputError(
+            "responses has no row with an ability inside the bounds. Give rows with both right "
+            "and wrong answers."
+        )
+    return risk
+
+
+def read_tables(
+    observed: Table, predicted: Table, generated: Table
+) -> tuple[Responses, Responses, Responses]:
+    return (
+        read_responses("observed", observed),
+        read_responses("predicted", predicted),
+        read_responses("generated", generated),
+    )
+
+
+def why_unusable(llm: Responses) -> str | None:
+    if len(llm) < _FEWEST_GENERATED:
+        return f"{llm.name} has {counted(len(llm), 'row')}, which is too few"
+    if llm.answers.max(initial=MISSING) == MISSING:
+        return f"{llm.name} holds no answers"
+    return None
+
+
+def check_lambda(name: str, lam: float) -> None:
+    if not (isinstance(lam, Real) and 0 <= lam <= 1):
+        raise InputError(f"{name} is {lam!r}. Give a weight from 0 to 1.")
+
+
+def mismatch(check: ProcedureCheck) -> str:
+    return (
+        "The LLM's predicted and generated responses do not come from one procedure "
+        f"(χ² = {check.statistic:,.1f} on {check.df} degrees of freedom, p < 0.001)."
+    )
+
+
+def _read_for_scoring(
+    responses: Table, items: IrtFit | pd.DataFrame
+) -> tuple[Responses, ItemParameters]:
+    parameters = read_items(items.items if isinstance(items, IrtFit) else items)
+    table = read_responses("responses", responses)
+    return table.with_items(parameters.names, "the fit", by_name=parameters.has_names), parameters
+
+
+def _input_notes(tables: list[Responses], estimator: Estimator) -> Iterator[str]:
+    observed, model, sample = tables[0], estimator.model, estimator.sample
+    n_answering = int((observed.answers != MISSING).any(axis=0).sum())
+    if n_answering < max(_FEW_ROWS, 2 * model.n_free):
+        yield (
+            f"{counted(n_answering, 'respondent')} are few for {model.n_free} parameters. The "
+            "intervals rest on large samples, so take them as rough."
+        )
+    if model.name == "1pl":
+        slopes, _ = rough_slopes(sample.patterns, sample.observed_counts)
+        if against := [observed.items[j] for j in np.flatnonzero(slopes < 0)]:
+            yield (
+                f"The answers to {named(against)} run against the rest, which one shared slope "
+                "cannot express. Swap 0 and 1 in a reverse-keyed item, or use the 2PL model."
+            )
+    if len(tables) == 3 and (alike := np.flatnonzero(unvarying(tables[2].answers))).size:
+        names = named([observed.items[j] for j in alike])
+        yield f"The LLM's generated answers to {names} never vary, so they help little there."

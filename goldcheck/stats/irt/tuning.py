@@ -1,0 +1,297 @@
+"""Choosing λ, the weight of the LLM's responses, by the risk that it leaves in ability scores."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from goldcheck.errors import InputError
+from goldcheck.stats.inputs import MISSING, Ints, Labels, check_choice, check_count
+from goldcheck.stats.irt.estimator import LAMBDA_GRID, Estimate, Estimator, ProcedureCheck
+from goldcheck.stats.irt.fitting import (
+    IrtFit,
+    Problem,
+    check_lambda,
+    mismatch,
+    read_tables,
+    why_unusable,
+)
+from goldcheck.stats.irt.likelihood import one_blas_thread
+from goldcheck.stats.irt.newton import ConvergenceError, Failure
+from goldcheck.stats.irt.responses import Table, read_responses, unvarying
+from goldcheck.stats.result import Block, Result, plain
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Calibration(Result):
+    """The fit at the chosen λ, and what it gains over the human responses alone.
+
+    - `human_only`: the fit at λ = 0. None where only a fit with the LLM's help converged.
+    - `gain`: the share of the human-only ability risk that `fit` removes. None without that fit.
+    - `curve`: lam, risk, converged, for every λ tried. A fit that did not converge has no risk.
+    - `same_procedure`: None without LLM responses. Unless it passed, `fit` is `human_only`.
+    - `naive`: the pooled fit, from `calibrate` only.
+    - `lambda_by_fold`: from cross-fitting only.
+    """
+
+    best_lambda: float
+    fit: IrtFit
+    human_only: IrtFit | None
+    gain: float | None
+    curve: pd.DataFrame
+    same_procedure: ProcedureCheck | None
+    extreme_scores: bool
+    naive: IrtFit | None = None
+    lambda_by_fold: tuple[float, ...] | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def items(self) -> pd.DataFrame:
+        return self.fit.items
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The items with their standard errors, beside the human-only and naive estimates."""
+        table = self.items[["item", "a", "d", "se_a", "se_d"]]
+        for name, other in (("human", self.human_only), ("naive", self.naive)):
+            if other is not None and other is not self.fit:
+                table = table.join(other.items[["a", "d"]].add_suffix(f"_{name}"))
+        return table
+
+    @property
+    def effective_n(self) -> float | None:
+        """How many human rows alone would give the same ability risk."""
+        return None if self.gain is None else self.fit.n_observed / (1 - self.gain)
+
+    def to_dict(self) -> dict[str, Any]:
+        derived = ("items", "table", "effective_n")
+        return super().to_dict() | {name: plain(getattr(self, name)) for name in derived}
+
+    def _blocks(self) -> list[Block]:
+        blocks: list[Block] = [self.fit.heading, self.table]
+        if self.best_lambda and self.gain is not None:
+            blocks.append(
+                f"At λ = {self.best_lambda:.3g} the ability risk is {self.fit.risk:.4g}, "
+                f"{abs(self.gain):.1%} {'under' if self.gain >= 0 else 'over'} the human-only "
+                f"fit's: worth about {self.effective_n:,.0f} human rows."
+            )
+        return [*blocks, *self.notes]
+
+
+@one_blas_thread()
+def tune_lambda_ability_risk(
+    observed: Table,
+    predicted: Table,
+    generated: Table,
+    *,
+    method: str = "optimize",
+    grid: Iterable[float] | None = None,
+    model: str = "2pl",
+    n_quad: int = 31,
+    extreme_scores: bool = False,
+    conf: float = 0.95,
+) -> Calibration:
+    """Choose the λ of the lowest ability risk over the observed rows, and fit at it.
+
+    `method="optimize"` searches [0, 1]. `method="grid"` tries `grid`, by default 0, 0.1, … 1.
+    """
+    lams = _lambdas(method, grid)
+    tables = read_tables(observed, predicted, generated)
+    problem = Problem.of(
+        *tables, model=model, n_quad=n_quad, conf=conf, extreme_scores=extreme_scores
+    )
+    return _tune(problem, lams)
+
+
+@one_blas_thread()
+def tune_lambda_ability_risk_crossfit(
+    observed: Table,
+    predicted: Table,
+    generated: Table,
+    *,
+    folds: int | Labels = 2,
+    method: str = "optimize",
+    grid: Iterable[float] | None = None,
+    model: str = "2pl",
+    n_quad: int = 31,
+    extreme_scores: bool = False,
+    conf: float = 0.95,
+) -> Calibration:
+    """Tune λ on each fold's complement, average by fold size, and fit all rows at that λ.
+
+    `folds` is a count, to which the observed rows are dealt in turn, or each row's fold.
+    """
+    lams = _lambdas(method, grid)
+    tables = read_tables(observed, predicted, generated)
+    problem = Problem.of(
+        *tables, model=model, n_quad=n_quad, conf=conf, extreme_scores=extreme_scores
+    )
+    whole = problem.estimator
+    fold_of_row = _fold_of_row(folds, len(whole.sample.observed))
+    if refusal := _refuse_mismatch(problem):
+        return refusal
+    sizes = np.bincount(fold_of_row)
+    by_fold, notes = [], []
+    for fold in range(len(sizes)):
+        best = _tune_on_rows(whole, np.flatnonzero(fold_of_row != fold), lams)
+        if best is None:
+            notes.append(f"No fit converged without fold {fold + 1}, which counts as λ = 0.")
+        by_fold.append(best or 0.0)
+    lam = min(float(np.average(by_fold, weights=sizes)), 1.0)
+    result = _calibration(problem, lam if np.isfinite(whole.risk(lam)) else None, notes=notes)
+    return replace(result, lambda_by_fold=tuple(by_fold))
+
+
+@one_blas_thread()
+def calibrate(
+    observed: Table,
+    predicted: Table | None = None,
+    generated: Table | None = None,
+    *,
+    method: str = "optimize",
+    grid: Iterable[float] | None = None,
+    model: str = "2pl",
+    n_quad: int = 31,
+    extreme_scores: bool = False,
+    conf: float = 0.95,
+) -> Calibration:
+    """`tune_lambda_ability_risk`, with the naive pooled fit for contrast.
+
+    Where `predicted` or `generated` is absent or empty, the result is the human-only fit.
+    """
+    lams = _lambdas(method, grid)
+    human = read_responses("observed", observed)
+    llm, reasons = [], []
+    for name, table in (("predicted", predicted), ("generated", generated)):
+        if table is None:
+            reasons.append(f"there are no {name} responses")
+        else:
+            llm.append(read_responses(name, table))
+            reasons += filter(None, [why_unusable(llm[-1])])
+    problem = Problem.of(
+        human,
+        *([] if reasons else llm),
+        model=model,
+        n_quad=n_quad,
+        conf=conf,
+        extreme_scores=extreme_scores,
+    )
+    if reasons:
+        note = f"This is the human-only fit (λ = 0): {' and '.join(reasons)}."
+        return _calibration(problem, 0.0, notes=[note])
+    result = _tune(problem, lams)
+    pooled = problem.estimator.pooled()
+    if isinstance(pooled, Failure):
+        note = f"The naive pooled fit did not converge: {pooled.describe(problem.items)}."
+        return replace(result, notes=(*result.notes, note))
+    return replace(result, naive=problem.result(pooled, None))
+
+
+def _tune(problem: Problem, lams: list[float] | None) -> Calibration:
+    return _refuse_mismatch(problem) or _calibration(problem, _search(problem.estimator, lams))
+
+
+def _search(estimator: Estimator, lams: list[float] | None) -> float | None:
+    return estimator.optimise() if lams is None else estimator.best_of(lams)
+
+
+def _tune_on_rows(whole: Estimator, rows: Ints, lams: list[float] | None) -> float | None:
+    sample = whole.sample
+    part = replace(sample, observed=sample.observed[rows], predicted=sample.predicted[rows])
+    if unvarying(part.patterns.take(part.observed, axis=1)).any():
+        return None
+    return _search(Estimator(whole.model, part, extreme_scores=whole.extreme_scores), lams)
+
+
+def _refuse_mismatch(problem: Problem) -> Calibration | None:
+    """The human-only result, where the check already rules out any other."""
+    estimator = problem.estimator
+    if isinstance(estimator.at(0.0), Failure) or estimator.procedure_check.passed:
+        return None
+    return _calibration(problem, 0.0)
+
+
+def _calibration(problem: Problem, lam: float | None, notes: Sequence[str] = ()) -> Calibration:
+    """The result at `lam`, or the human-only one where that is None or would be biased."""
+    estimator, notes = problem.estimator, list(notes)
+    human = estimator.at(0.0)
+    if lam is None and isinstance(human, Failure):
+        raise human.error("The fit", problem.items)
+    check = estimator.procedure_check if estimator.sample.n_generated else None
+    if check is not None and not check.passed:
+        if isinstance(human, Failure):
+            error = human.error("The human-only fit", problem.items)
+            raise ConvergenceError(f"{mismatch(check)} {error}")
+        lam = 0.0
+        notes.append(
+            f"{mismatch(check)} Any λ above 0 would be biased, so this is the human-only fit. "
+            "Make both with one model, prompt and settings, for respondents of one population."
+        )
+    elif check is not None and lam == 0:
+        notes.append("The LLM's responses do not lower the risk, so this is the human-only fit.")
+    if lam is None:
+        notes.append("No weight on the LLM gave a usable fit, so this is the human-only fit.")
+    fit = problem.fit_at(lam or 0.0)
+    if isinstance(human, Failure):
+        human_only, gain = None, None
+        notes.append(
+            f"The human-only fit did not converge: {human.describe(problem.items)}. So the gain "
+            "is unknown, and the human responses are too few to trust the intervals far."
+        )
+    else:
+        human_only = problem.result(human, 0.0) if lam else fit
+        gain = 1 - fit.risk / human.risk if lam else 0.0
+    if failed := sorted(x for x, e in estimator.tried.items() if x and isinstance(e, Failure)):
+        listed = ", ".join(f"{x:g}" for x in failed)
+        notes.append(f"The fit did not converge at λ = {listed}, which could not be chosen.")
+    return Calibration(
+        best_lambda=lam or 0.0,
+        fit=fit,
+        human_only=human_only,
+        gain=gain,
+        curve=_curve(estimator),
+        same_procedure=check,
+        extreme_scores=estimator.extreme_scores,
+        notes=(*notes, *fit.notes),
+    )
+
+
+def _curve(estimator: Estimator) -> pd.DataFrame:
+    rows = [
+        (lam, fit.risk, True) if isinstance(fit, Estimate) else (lam, np.nan, False)
+        for lam, fit in sorted(estimator.tried.items())
+    ]
+    return pd.DataFrame(rows, columns=["lam", "risk", "converged"])
+
+
+def _lambdas(method: str, grid: Iterable[float] | None) -> list[float] | None:
+    """The values to try, or None for a search."""
+    check_choice("method", method, ("optimize", "grid"))
+    if grid is None:
+        return list(LAMBDA_GRID) if method == "grid" else None
+    if method != "grid":
+        raise InputError("grid is given, but method is 'optimize'. Pass method='grid' too.")
+    lams = list(grid) if isinstance(grid, Iterable) else []
+    if not lams:
+        raise InputError("grid holds no list of weights. Give some, such as [0, 0.5, 1].")
+    for lam in lams:
+        check_lambda("A value in grid", lam)
+    return [float(lam) for lam in lams]
+
+
+def _fold_of_row(folds: int | Labels, n_rows: int) -> Ints:
+    if isinstance(folds, Integral) or not pd.api.types.is_list_like(folds):
+        count: Any = folds
+        check_count("folds", count, 2)
+        if count > n_rows:
+            raise InputError(f"folds is {count:,}. Give at most the {n_rows:,} observed rows.")
+        return np.arange(n_rows) % int(count)
+    codes, distinct = pd.factorize(pd.Series(folds), sort=True)
+    if len(codes) != n_rows or len(distinct) < 2 or (codes == MISSING).any():
+        raise InputError(
+            f"folds must put each of the {n_rows:,} observed rows in one of two or more folds."
+        )
+    return codes
