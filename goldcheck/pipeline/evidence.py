@@ -1,7 +1,7 @@
 """Everything that the analyses may use, read once from the database."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -19,6 +19,8 @@ class Evidence:
     """The frames are indexed by unit. No analysis reads anything else."""
 
     codebook: Codebook
+    scale: tuple[str, ...]  # its items
+    scale_model: Literal["2pl", "1pl"]
     seed: int
     protocol_hash: str
     protocol_label: str
@@ -39,6 +41,10 @@ class Evidence:
         last_ingest = (self.gold_details or {}).get("frame_ingest") or 0
         units = self.progress.units
         return units["in_corpus"] & (units["ingest_id"] <= last_ingest)
+
+    @property
+    def equal_weights(self) -> bool:
+        return True
 
 
 def gather_evidence(job: Job) -> Evidence:
@@ -67,6 +73,8 @@ def gather_evidence(job: Job) -> Evidence:
     codebook = job.locked.protocol.codebook
     return Evidence(
         codebook=codebook,
+        scale=job.study.scale.items if job.study.scale else (),
+        scale_model=job.study.scale.model if job.study.scale else "2pl",
         seed=job.study.seed,
         protocol_hash=job.locked.hash,
         protocol_label=job.locked.label,
