@@ -2,6 +2,23 @@
 
 from goldcheck.stats.comparison import Comparison, Difference, compare_labellers
 from goldcheck.stats.correction import Correction, gold_correct
+from goldcheck.stats.irt import (
+    Calibration,
+    ConvergenceError,
+    Design,
+    IrtFit,
+    ScaleGrid,
+    ability_risk,
+    calibrate,
+    fit_2pl,
+    fit_mixed_subjects_mml,
+    scale_lambda_grid,
+    score_theta,
+    simulate_2pl,
+    simulate_design,
+    tune_lambda_ability_risk,
+    tune_lambda_ability_risk_crossfit,
+)
 from goldcheck.stats.linking import normalise_text
 from goldcheck.stats.result import Result, plain
 from goldcheck.stats.scores import NO_ANSWER, LabellerScores, Score
@@ -9,16 +26,31 @@ from goldcheck.stats.share_grid import ShareGrid, share_lambda_grid
 
 __all__ = [
     "NO_ANSWER",
+    "Calibration",
     "Comparison",
+    "ConvergenceError",
     "Correction",
+    "Design",
     "Difference",
+    "IrtFit",
     "LabellerScores",
     "Result",
+    "ScaleGrid",
     "Score",
     "ShareGrid",
+    "ability_risk",
+    "calibrate",
     "compare_labellers",
+    "fit_2pl",
+    "fit_mixed_subjects_mml",
     "gold_correct",
     "normalise_text",
     "plain",
+    "scale_lambda_grid",
+    "score_theta",
     "share_lambda_grid",
+    "simulate_2pl",
+    "simulate_design",
+    "tune_lambda_ability_risk",
+    "tune_lambda_ability_risk_crossfit",
 ]
