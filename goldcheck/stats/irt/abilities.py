@@ -24,7 +24,7 @@ class Abilities(NamedTuple):
 
     @property
     def at_bound(self) -> NDArray[np.bool_]:
-        return np.abs(self.theta) == BOUND
+        return np.asarray(np.abs(self.theta) == BOUND)
 
 
 def probabilities(a: Floats, d: Floats, theta: Floats) -> Floats:
@@ -97,7 +97,7 @@ def mean_risk(
     *,
     extreme_scores: bool,
 ) -> float:
-    """The mean of g′Σg, where g = ∂θ/∂(a, d). NaN if no pattern counts."""
+    """The mean of gᵀΣg, where g = ∂θ/∂(a, d). NaN if no pattern counts."""
     abilities = estimate_abilities(a, d, patterns)
     counted = ~np.isnan(abilities.theta) & (abilities.information > 0)
     used = np.flatnonzero(counted if extreme_scores else counted & ~abilities.at_bound)

@@ -18,6 +18,7 @@ from goldcheck.stats.result import counted
 
 _PUBLISHED_ITEMS, _PUBLISHED_NODES = 8, 11
 _SLOPE_FACTOR, _INTERCEPT_SHIFT = 0.9, 0.25
+_MOST_ITEMS, _MOST_RESPONSES = 500, 2 * 10**8
 
 
 def simulate_2pl(
@@ -89,6 +90,9 @@ class Design:
         Model("2pl", len(self.a), self.n_quad)
         for name in ("n", "n_generated", "replications"):
             check_count(name, getattr(self, name), 2)
+        # A pair takes far more memory to draw than a generated row does.
+        if len(self.a) * (20 * self.n + self.n_generated) > _MOST_RESPONSES:
+            raise InputError("The design has too many responses to hold. Lower n or n_generated.")
         for name in ("ability_correlation", "agreement"):
             value = getattr(self, name)
             if not (isinstance(value, Real) and 0 <= float(value) <= 1):
@@ -110,11 +114,13 @@ class Design:
         A longer test than the published one gets more nodes, since too few bias its slopes.
         """
         check_count("items", items, 3)
+        if items > _MOST_ITEMS:
+            raise InputError(f"items is {items:,}. Give at most {_MOST_ITEMS}.")
         for name, value in (("slope_factor", slope_factor), ("intercept_shift", intercept_shift)):
             _numbers(name, [value])
         if n_quad is None:
             n_quad = _PUBLISHED_NODES if items <= _PUBLISHED_ITEMS else 31
-        parameters = _even_items(items, slope_factor, intercept_shift)
+        parameters: dict[str, Any] = _even_items(items, slope_factor, intercept_shift)
         return cls(n_quad=n_quad, **(parameters | settings))
 
     def draw(self, rng: np.random.Generator) -> tuple[Answers, Answers, Answers]:

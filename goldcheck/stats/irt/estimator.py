@@ -49,7 +49,7 @@ class _Moments(NamedTuple):
 
     @property
     def covariance_of_mean(self) -> Floats:
-        return self.scatter / self.n**2
+        return self.scatter / (self.n * (self.n - 1))
 
 
 class Estimator:

@@ -100,7 +100,7 @@ class Likelihood:
             weighted = posterior * weight
             centred = nodes[:, None] - mean
             centred *= weighted
-            loss -= weight @ log_likelihood
+            loss -= float(weight @ log_likelihood)
             gradient[:n_items] -= ones @ (weight * mean)
             gradient[n_items:] -= ones @ weight
             ones_ones += (ones * (nodes @ centred)) @ ones.T
@@ -124,10 +124,10 @@ class Likelihood:
         hessian[:, :n_items] += ones_f.T
         hessian[:n_items, :n_items] -= ones_ones
         to_free = self.model.to_free
-        return Derivatives(float(loss), to_free(gradient), to_free(to_free(hessian).T))
+        return Derivatives(loss, to_free(gradient), to_free(to_free(hessian).T))
 
     def _node_terms(self, mass: Floats, skipped: Floats | None) -> Floats:
-        """The expected complete-data information less the posterior mean of (m·F)(m·F)′."""
+        """The expected complete-data information less the posterior mean of (m·F)(m·F)ᵀ."""
         p, n_items = self._p, self.model.n_items
         powers = self.model.nodes[:, None] ** np.arange(3)
         both = mass if skipped is None else mass - skipped

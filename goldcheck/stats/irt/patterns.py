@@ -87,7 +87,7 @@ class Sample:
 
     @cached_property
     def n_generated(self) -> int:
-        return round(self.generated.sum())
+        return round(float(self.generated.sum()))
 
     def weights(self, lam: float) -> Floats:
         """Each pattern's signed weight in the loss L_o + λ (L_g − L_p)."""

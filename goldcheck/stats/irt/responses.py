@@ -73,7 +73,7 @@ class Responses:
         return replace(self, answers=self.answers[:, ids.get_indexer(wanted)], index=other.index)
 
     def _ids(self) -> pd.Index:
-        ids = pd.Index(as_text(pd.Series(self.index)))
+        ids: pd.Index = pd.Index(as_text(pd.Series(self.index)))
         if ids.hasnans:
             raise InputError(
                 f"{self.name} has no id in row {ids.isna().argmax() + 1:,}. Give every row one."

@@ -71,30 +71,38 @@ class ScaleGrid(Result):
         optima = [lam for lam in self.best_lambda_by_replication if lam is not None]
         return float(np.mean(optima)) if optima else None
 
-    def to_dict(self) -> dict[str, Any]:
-        derived = {"table": plain(self.table), "mean_best_lambda": self.mean_best_lambda}
-        return super().to_dict() | derived
-
-    def _blocks(self) -> list[Block]:
-        blocks: list[Block] = [
-            f"Item parameters over λ: {self.replications:,} simulated calibrations of "
-            f"{self.n_items} items from {self.n_observed:,} human and {self.n_generated:,} LLM "
-            f"rows ({level(self.conf)} intervals, seed {self.seed})",
-            self.table,
-        ]
+    @property
+    def summary(self) -> list[str]:
+        """The best λ, and the bias of pooling, in words."""
+        sentences = []
         if self.best_lambda is not None:
-            gain = f", {self.gain:.1%} under λ = 0" if self.gain else ""
-            blocks.append(
+            gain = ""
+            if self.gain:
+                worth = self.n_observed * self.gain / (1 - self.gain)
+                gain = f", {self.gain:.1%} under λ = 0, as if from {worth:,.0f} more human rows"
+            sentences.append(
                 f"The mean risk is lowest at λ = {self.best_lambda:g}{gain}. The replications' own "
                 f"optima average {self.mean_best_lambda:.2f}."
             )
         slopes, intercepts = self.naive_bias["bias"]
         if not np.isnan(slopes):
-            blocks.append(
+            sentences.append(
                 f"Pooling all rows is biased by {slopes:+z.3f} in slopes and {intercepts:+z.3f} "
                 "in intercepts."
             )
-        return [*blocks, *self.notes]
+        return sentences
+
+    def to_dict(self) -> dict[str, Any]:
+        derived = ("table", "mean_best_lambda", "summary")
+        return super().to_dict() | {name: plain(getattr(self, name)) for name in derived}
+
+    def _blocks(self) -> list[Block]:
+        heading = (
+            f"Item parameters over λ: {self.replications:,} simulated calibrations of "
+            f"{self.n_items} items from {self.n_observed:,} human and {self.n_generated:,} LLM "
+            f"rows ({level(self.conf)} intervals, seed {self.seed})"
+        )
+        return [heading, self.table, *self.summary, *self.notes]
 
 
 def simulate_design(
@@ -106,22 +114,11 @@ def simulate_design(
 ) -> ScaleGrid:
     """Draw data sets from a design, by default the published one, and fit each at every λ."""
     design = Design() if design is None else design
-    experiment = Experiment(
-        model=Model("2pl", len(design.a), design.n_quad),
-        a=np.array(design.a),
-        d=np.array(design.d),
-        n_observed=design.n,
-        n_generated=design.n_generated,
-        extreme_scores=design.extreme_scores,
-        conf=conf,
-        simulated_from=design.describe(),
-        design=design,
-    )
 
     def draw(rng: np.random.Generator) -> Sample:
         return Sample.of(*(table.T for table in design.draw(rng)))
 
-    return experiment.run(draw, design.replications, seed, workers)
+    return Experiment.of(design, conf).run(draw, design.replications, seed, workers)
 
 
 @one_blas_thread()
@@ -196,6 +193,20 @@ class Experiment:
     conf: float
     simulated_from: str
     design: Design | None = None
+
+    @classmethod
+    def of(cls, design: Design, conf: float = 0.95) -> "Experiment":
+        return cls(
+            model=Model("2pl", len(design.a), design.n_quad),
+            a=np.array(design.a),
+            d=np.array(design.d),
+            n_observed=design.n,
+            n_generated=design.n_generated,
+            extreme_scores=design.extreme_scores,
+            conf=conf,
+            simulated_from=design.describe(),
+            design=design,
+        )
 
     def run(
         self,

@@ -66,19 +66,32 @@ class Calibration(Result):
         """How many human rows alone would give the same ability risk."""
         return None if self.gain is None else self.fit.n_observed / (1 - self.gain)
 
+    @property
+    def summary(self) -> list[str]:
+        """The gain, and the contrast with pooling, in words."""
+        sentences = []
+        if self.best_lambda and self.gain is not None:
+            sentences.append(
+                f"At λ = {self.best_lambda:.3g}, uncertain item parameters add a variance of "
+                f"{self.fit.risk:.3g} to an ability score. This ability risk is "
+                f"{abs(self.gain):.1%} {'under' if self.gain >= 0 else 'over'} the human-only "
+                f"fit's, as if the {self.fit.n_observed:,} human rows were {self.effective_n:,.0f}."
+            )
+        if self.naive is not None:
+            own, pooled = self.items, self.naive.items
+            slopes = ((pooled["a"] - own["a"]) * np.sign(own["a"])).mean()
+            sentences.append(
+                f"Pooling all rows naively would move the slopes by {slopes:+z.2f} and the "
+                f"intercepts by {(pooled['d'] - own['d']).mean():+z.2f}, on average."
+            )
+        return sentences
+
     def to_dict(self) -> dict[str, Any]:
-        derived = ("items", "table", "effective_n")
+        derived = ("items", "table", "effective_n", "summary")
         return super().to_dict() | {name: plain(getattr(self, name)) for name in derived}
 
     def _blocks(self) -> list[Block]:
-        blocks: list[Block] = [self.fit.heading, self.table]
-        if self.best_lambda and self.gain is not None:
-            blocks.append(
-                f"At λ = {self.best_lambda:.3g} the ability risk is {self.fit.risk:.4g}, "
-                f"{abs(self.gain):.1%} {'under' if self.gain >= 0 else 'over'} the human-only "
-                f"fit's: worth about {self.effective_n:,.0f} human rows."
-            )
-        return [*blocks, *self.notes]
+        return [self.fit.heading, self.table, *self.summary, *self.notes]
 
 
 @one_blas_thread()
@@ -129,20 +142,7 @@ def tune_lambda_ability_risk_crossfit(
     problem = Problem.of(
         *tables, model=model, n_quad=n_quad, conf=conf, extreme_scores=extreme_scores
     )
-    whole = problem.estimator
-    fold_of_row = _fold_of_row(folds, len(whole.sample.observed))
-    if refusal := _refuse_mismatch(problem):
-        return refusal
-    sizes = np.bincount(fold_of_row)
-    by_fold, notes = [], []
-    for fold in range(len(sizes)):
-        best = _tune_on_rows(whole, np.flatnonzero(fold_of_row != fold), lams)
-        if best is None:
-            notes.append(f"No fit converged without fold {fold + 1}, which counts as λ = 0.")
-        by_fold.append(best or 0.0)
-    lam = min(float(np.average(by_fold, weights=sizes)), 1.0)
-    result = _calibration(problem, lam if np.isfinite(whole.risk(lam)) else None, notes=notes)
-    return replace(result, lambda_by_fold=tuple(by_fold))
+    return _crossfit(problem, lams, folds)
 
 
 @one_blas_thread()
@@ -151,6 +151,7 @@ def calibrate(
     predicted: Table | None = None,
     generated: Table | None = None,
     *,
+    folds: int | Labels | None = None,
     method: str = "optimize",
     grid: Iterable[float] | None = None,
     model: str = "2pl",
@@ -158,7 +159,7 @@ def calibrate(
     extreme_scores: bool = False,
     conf: float = 0.95,
 ) -> Calibration:
-    """`tune_lambda_ability_risk`, with the naive pooled fit for contrast.
+    """`tune_lambda_ability_risk`, or with `folds` its cross-fit, and the naive pooled fit.
 
     Where `predicted` or `generated` is absent or empty, the result is the human-only fit.
     """
@@ -182,7 +183,7 @@ def calibrate(
     if reasons:
         note = f"This is the human-only fit (λ = 0): {' and '.join(reasons)}."
         return _calibration(problem, 0.0, notes=[note])
-    result = _tune(problem, lams)
+    result = _tune(problem, lams) if folds is None else _crossfit(problem, lams, folds)
     pooled = problem.estimator.pooled()
     if isinstance(pooled, Failure):
         note = f"The naive pooled fit did not converge: {pooled.describe(problem.items)}."
@@ -192,6 +193,23 @@ def calibrate(
 
 def _tune(problem: Problem, lams: list[float] | None) -> Calibration:
     return _refuse_mismatch(problem) or _calibration(problem, _search(problem.estimator, lams))
+
+
+def _crossfit(problem: Problem, lams: list[float] | None, folds: int | Labels) -> Calibration:
+    whole = problem.estimator
+    fold_of_row = _fold_of_row(folds, len(whole.sample.observed))
+    if refusal := _refuse_mismatch(problem):
+        return refusal
+    sizes = np.bincount(fold_of_row)
+    by_fold, notes = [], []
+    for fold in range(len(sizes)):
+        best = _tune_on_rows(whole, np.flatnonzero(fold_of_row != fold), lams)
+        if best is None:
+            notes.append(f"No fit converged without fold {fold + 1}, which counts as λ = 0.")
+        by_fold.append(best or 0.0)
+    lam = min(float(np.average(by_fold, weights=sizes)), 1.0)
+    result = _calibration(problem, lam if np.isfinite(whole.risk(lam)) else None, notes=notes)
+    return replace(result, lambda_by_fold=tuple(by_fold))
 
 
 def _search(estimator: Estimator, lams: list[float] | None) -> float | None:
