@@ -58,12 +58,15 @@ class Pacer:
         """Follow the best rate that was lately accepted, and speed up while none is throttled."""
         self._epochs += 1
         self._calm_epochs = 0 if self._throttled else self._calm_epochs + 1
-        if self._throttled < self._replies:
-            self._accepted_rates.append((self._replies - self._throttled) / elapsed)
+        accepted_rate = (self._replies - self._throttled) / elapsed
+        best = max(self._accepted_rates, default=math.inf)
+        paid_off = accepted_rate > best + 2 / elapsed  # by more than the count's rounding
+        if accepted_rate:
+            self._accepted_rates.append(accepted_rate)
         if self._throttled == self._replies:
             self.rate = max(min(self.rate, self._replies / elapsed) / 2, SLOWEST)
         elif self._throttled:
-            gain = HEADROOM if self._epochs % EPOCHS_REMEMBERED else PROBE
-            self.rate = gain * max(self._accepted_rates)
+            probing = paid_off or self._epochs % EPOCHS_REMEMBERED == 0
+            self.rate = (PROBE if probing else HEADROOM) * max(self._accepted_rates)
         else:
             self.rate = max(self.rate * min(1 + self._calm_epochs / 5, 2), *self._accepted_rates)

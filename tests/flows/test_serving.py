@@ -9,7 +9,7 @@ from goldcheck.flows import deployed
 from tests.commands import goldcheck, running, start, wait_for
 from tests.flows.prefect_api import Prefect
 from tests.stub import answer, error
-from tests.studies import corpus_rows, edit, make_study, query, run_plain, write_csv
+from tests.studies import TOPICS, corpus_rows, edit, make_study, query, run_plain, write_csv
 
 pytestmark = pytest.mark.usefixtures("prefect_api")
 
@@ -26,6 +26,7 @@ def test_a_schedule_fires_and_the_next_run_sends_only_the_new_documents(
     tmp_path, stub, prefect_api
 ):
     prefect, study = Prefect(prefect_api), make_study(tmp_path, stub.url, name="weekly")
+    stub.respond = lambda request: answer(request, lambda text: {"topic": TOPICS[len(text) % 3]})
     # The sixth field is seconds. A run lasts longer than that, so the next ones collide with it.
     with serving(study, "--cron", "* * * * * */4", "--timezone", "Asia/Tokyo") as process:
         wait_for(lambda: stub.count)
