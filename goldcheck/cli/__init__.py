@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from goldcheck.cli import inspecting, running
+from goldcheck.cli import calibration, inspecting, running
 from goldcheck.cli.output import fail
 from goldcheck.errors import GoldcheckError
 
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they can print local variables, and one may be a key
     rich_markup_mode=None,
 )
-for module in (running, inspecting):
+for module in (running, inspecting, calibration):
     app.add_typer(module.app)
 
 

@@ -1,4 +1,4 @@
-"""The DAG of a run: coding, three analyses side by side, then the report."""
+"""The DAG of a run: coding, the analyses side by side, then the report."""
 
 from typing import Any
 
@@ -28,7 +28,11 @@ def run_job(job: Job, watch: Watch) -> Results:
     coding = code(job, watch)
     watch(None)
     evidence = steps.read_evidence(quote(job), wait_for=coding[-1:])
-    futures = {name: task.submit(quote(evidence)) for name, task in steps.analyses.items()}
+    futures = {
+        name: task.submit(quote(evidence))
+        for name, task in steps.analyses.items()
+        if name != "calibration" or evidence.scale
+    }
     outcomes = {name: future.result(raise_on_failure=False) for name, future in futures.items()}
     errors = {
         name: f"{type(outcome).__name__}: {outcome}"

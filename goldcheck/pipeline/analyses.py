@@ -1,4 +1,4 @@
-"""The three analyses. Each turns the evidence into a result for every variable that allows one."""
+"""The analyses. Each but the scale's gives a result for every variable that allows one."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from goldcheck.pipeline.evidence import Evidence
+from goldcheck.pipeline.scale import analyse_scale
 from goldcheck.stats import (
     Comparison,
     Correction,
@@ -95,4 +96,5 @@ ANALYSES: dict[str, Callable[[Evidence], Any]] = {
     "correction": correct_shares,
     "comparison": compare,
     "lambda_grid": simulate_over_lambda,
+    "calibration": analyse_scale,
 }

@@ -20,8 +20,10 @@ from goldcheck.pipeline.job import Job
 from goldcheck.pipeline.notices import left_out, notices
 from goldcheck.pipeline.progress import Progress
 from goldcheck.pipeline.results import Results, RunSummary, Status
+from goldcheck.pipeline.scale import ScaleAnalysis, ability_scores
 from goldcheck.report.exports import write_table
 from goldcheck.report.html import render_report
+from goldcheck.stats import Calibration
 
 BATCHES_LISTED = 20
 
@@ -36,15 +38,22 @@ def publish(
         runs.finish_run(connection, run.id, run.status, {k: getattr(run, k) for k in kept})
         entries = ledger.entries(connection)
     stamp = run.started_at[:19].replace(":", "")
+    scale = analyses.get("calibration", ScaleAnalysis())
     results = Results(
-        study={"name": study.name, "seed": study.seed, "synthetic": study.synthetic},
+        study={
+            "name": study.name,
+            "seed": study.seed,
+            "synthetic": study.synthetic,
+            "scale": evidence.scale,
+        },
         run=run,
         notices=list(notices(study, evidence, run, errors)),
         shares=_naive_shares(evidence.progress),
         correction=analyses.get("correction", {}),
         comparison=analyses.get("comparison", {}),
-        lambda_grid=analyses.get("lambda_grid", {}),
-        left_out=list(left_out(study, evidence, analyses)),
+        lambda_grid=analyses.get("lambda_grid", {}) | ({"scale": scale.grid} if scale.grid else {}),
+        calibration=scale.calibration,
+        left_out=[*left_out(study, evidence, analyses), *filter(None, [scale.left_out])],
         errors=dict(errors),
         protocol={
             "hash": job.locked.hash,
@@ -131,11 +140,15 @@ def _describe_gold(job: Job, evidence: Evidence) -> dict[str, Any] | None:
     }
 
 
-def label_table(job: Job, progress: Progress) -> pd.DataFrame:
+def label_table(
+    job: Job, progress: Progress, calibration: Calibration | None = None
+) -> pd.DataFrame:
     """A row for each unit of the corpus, in order of arrival."""
     units = progress.units[progress.units["in_corpus"]].sort_values("position")
     scored = units["outcome"] != Outcome.EXCLUDED
     table = pd.concat([units["key"].rename("id"), progress.labels.loc[units.index]], axis="columns")
+    if calibration:
+        table = table.join(ability_scores(calibration, table))
     table = table.assign(
         outcome=units["outcome"],
         reason=units["reason"],
@@ -153,7 +166,7 @@ def _write_files(job: Job, progress: Progress, results: Results) -> None:
     folder, content = results.folder, results.to_dict()
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "results.json").write_bytes(orjson.dumps(content, option=orjson.OPT_INDENT_2))
-    write_table(label_table(job, progress), folder / "labels.csv")
+    write_table(label_table(job, progress, results.calibration), folder / "labels.csv")
     (folder / "report.html").write_text(render_report(content), encoding="utf-8")
     _copy_to_latest(folder)
 

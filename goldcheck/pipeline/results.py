@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from goldcheck.labellers.prices import format_cost
-from goldcheck.stats import Comparison, Correction, Result
+from goldcheck.stats import Calibration, Comparison, Correction, Result
 from goldcheck.stats.result import Block
 
 Status = Literal["complete", "partial", "failed"]
@@ -64,7 +64,8 @@ class Results(Result):
     shares: dict[str, pd.DataFrame]  # the model's own, over the whole corpus: not corrected
     correction: dict[str, Correction]
     comparison: dict[str, Comparison]
-    lambda_grid: dict[str, Any]
+    lambda_grid: dict[str, Any]  # the scale's is under "scale"
+    calibration: Calibration | None
     left_out: list[str]
     errors: dict[str, str]
     protocol: dict[str, Any]
@@ -95,4 +96,6 @@ class Results(Result):
             blocks += [f"Shares of {self.run.source} labels", self.table]
         for name, comparison in self.comparison.items():
             blocks += [f"Agreement with gold on {name}", *comparison._blocks()]
+        if self.calibration:
+            blocks += self.calibration._blocks()
         return [*blocks, *self.left_out, f"Report: {self.folder / 'report.html'}"]

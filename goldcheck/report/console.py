@@ -1,19 +1,13 @@
 """Printing users' text safely. Rich is imported on use, so that `--help` starts fast."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
+
+from goldcheck.printing import printable as printable
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
-
-CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def printable(text: str) -> str:
-    """Users' and models' text must not drive the terminal."""
-    return CONTROL_CHARACTER.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def console() -> "Console":

@@ -8,13 +8,20 @@ import base64
 import io
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
+from numpy.typing import NDArray
 from rich.cells import cell_len
+
+from goldcheck.errors import InputError
+from goldcheck.report.numbers import Record
 
 INK, MUTED, RULE = "#1c2530", "#5b6672", "#dfe3e8"
 BLUE, ORANGE = "#1f5c99", "#c2620a"
@@ -28,14 +35,34 @@ _SETTINGS_LOCK = threading.Lock()  # Matplotlib's settings and warning filters a
 def data_uri(figure: Figure) -> str:
     """The figure as SVG. Its text stays text, so the reader's fonts draw any script."""
     svg = io.BytesIO()
+    with _drawing():
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+
+def save(figure: Figure, path: Path) -> None:
+    """In the format that the file's extension names."""
+    try:
+        with _drawing():
+            figure.savefig(path, dpi=200)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
+
+
+@contextmanager
+def _drawing() -> Iterator[None]:
     with (
         _SETTINGS_LOCK,
         rc_context({"svg.fonttype": "none", "svg.hashsalt": "goldcheck"}),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+        yield
+
+
+def column(rows: list[Record], name: str) -> NDArray[np.float64]:
+    """None becomes NaN, which is not drawn."""
+    return np.array([row[name] for row in rows], np.float64)
 
 
 def add_axes(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:

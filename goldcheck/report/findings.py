@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from goldcheck.report.numbers import Record, error_points, interval, percent, score
-from goldcheck.report.wording import in_words
 from goldcheck.stats.result import counted, level
 from goldcheck.stats.shares import ROUNDING
 
@@ -35,8 +34,15 @@ def coverage(run: Record) -> str:
 
 def findings(results: Record) -> dict[str, list[str]]:
     """The findings for each variable that has any, in the codebook's order."""
-    variables = results["protocol"]["codebook"]["variables"]
-    return {name: found for name in variables if (found := list(_findings(results, name)))}
+    names = [n for n in results["protocol"]["codebook"]["variables"] if stands_alone(results, n)]
+    return {name: found for name in names if (found := list(_findings(results, name)))}
+
+
+def stands_alone(results: Record, name: str) -> bool:
+    """A scale's items get a row each in its section, unless one has a baseline to be judged by."""
+    return name not in results["study"]["scale"] or bool(
+        results["comparison"].get(name, {}).get("baseline")
+    )
 
 
 def change(row: Record) -> float | None:
@@ -73,18 +79,6 @@ def share_rows(results: Record, name: str) -> list[Record]:
 
 def is_census(correction: Record) -> bool:
     return bool(correction["n_audit"] == correction["n_corpus"])
-
-
-def partial_notice(comparison: Record) -> str | None:
-    """What must stand above the scores when some test units were excluded."""
-    if comparison["complete"]:
-        return None
-    scored = comparison["excerpts_scored"]
-    reasons = ", ".join(f"{in_words(why)} ({n:,})" for why, n in comparison["failures"].items())
-    return (
-        f"Partial run: results on {scored:,} of {scored + len(comparison['excluded_ids']):,} "
-        f"test units. Excluded: {reasons}. No verdict is drawn."
-    )
 
 
 def _findings(results: Record, name: str) -> Iterator[str]:
@@ -170,7 +164,7 @@ def _bias(rows: list[Record], conf: float) -> str:
 
 
 def _agreement(comparison: Record, sample: str) -> Iterator[str]:
-    if notice := partial_notice(comparison):
+    if notice := comparison["partial_notice"]:
         yield notice
     model, baseline = comparison["model"], comparison["baseline"]
     sentence = (

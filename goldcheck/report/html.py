@@ -1,5 +1,6 @@
 """The report: one self-contained HTML page, made from results.json alone."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
@@ -7,9 +8,10 @@ from itertools import groupby
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from goldcheck.labellers.prices import format_cost
-from goldcheck.report import findings, numbers
+from goldcheck.report import findings, numbers, scale
 from goldcheck.report.numbers import Record
 from goldcheck.report.wording import describe_entry, in_words
 from goldcheck.stats.result import counted, level
@@ -20,14 +22,14 @@ NEVER_ABRIDGED = {"new_look", "protocol_locked", "gold_stored"}
 FILTERS = [
     numbers.number, numbers.decimal, numbers.error_points, numbers.interval, numbers.percent,
     numbers.points, numbers.score, numbers.timestamp, findings.change, findings.coverage,
-    findings.is_census, findings.misses, findings.partial_notice, counted, describe_entry,
-    format_cost, in_words, level,
+    findings.is_census, findings.misses, counted, describe_entry,
+    format_cost, in_words, level, scale.parameter_cells,
 ]  # fmt: skip
 
 
 def render_report(results: dict[str, Any]) -> str:
     # Imported here, so that a command which writes no report does not load Matplotlib.
-    from goldcheck.report import figures, plots
+    from goldcheck.report import figures, plots, scale_plots
 
     template = _environment().get_template("report.html.jinja")
     return template.render(
@@ -37,6 +39,10 @@ def render_report(results: dict[str, Any]) -> str:
         ledger_rows=list(_abridged(results["ledger"])),
         events=Counter(entry["event"] for entry in results["ledger"]),
         plots=plots,
+        scale_findings=scale.scale_findings(results),
+        answer_cells=scale.answer_cells(results),
+        answer_notes=scale.answer_notes(results),
+        scale_plots=scale_plots,
         data_uri=figures.data_uri,
     )
 
@@ -51,7 +57,13 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update({function.__name__: function for function in FILTERS})
+    environment.filters["code_spans"] = _code_spans
     return environment
+
+
+def _code_spans(text: str) -> Markup:
+    """Messages put commands and settings in backticks, which suits only the terminal."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _abridged(ledger: list[Record]) -> Iterator[Record | int]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from goldcheck.report import findings
 from goldcheck.report.numbers import Record, interval, percent, score
+from goldcheck.report.scale import parameter_cells, scale_findings
 
 PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 
@@ -17,6 +18,7 @@ def pages(results: Record) -> dict[str, str]:
         "shares": _shares(results),
         "comparison": _comparison(results),
         "lambda": _lambda_plots(results),
+        "scale": _scale(results),
         "failures": _failures(results["run"]),
     }
     blocks = {name: list(body) for name, body in bodies.items()}
@@ -70,12 +72,22 @@ def _comparison(results: Record) -> Iterator[str]:
 
 
 def _lambda_plots(results: Record) -> Iterator[str]:
-    from goldcheck.report import figures, plots  # Matplotlib is slow to import
+    from goldcheck.report import figures, plots, scale_plots  # Matplotlib is slow to import
 
     for name, grid in results["lambda_grid"].items():
-        if grid["best_lambda"] is not None:
+        if name == "scale":
+            plot = figures.data_uri(scale_plots.scale_lambda_plot(grid))
+            yield from ("### Bias and risk of the scale over λ", f"![Bias and risk over λ]({plot})")
+            yield from map(escape, grid["summary"] + grid["notes"])
+        elif grid["best_lambda"] is not None and findings.stands_alone(results, name):
             yield f"### Bias and error of {escape(name)} over λ"
             yield f"![Bias and error over λ]({figures.data_uri(plots.lambda_plot(grid))})"
+
+
+def _scale(results: Record) -> Iterator[str]:
+    if calibration := results["calibration"]:
+        yield from ("### The scale's item parameters", _table(*parameter_cells(calibration)))
+        yield from map(escape, scale_findings(results))
 
 
 def _failures(run: Record) -> Iterator[str]:

@@ -7,7 +7,6 @@ from matplotlib import colormaps
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import NDArray
 
 from goldcheck.report.figures import (
     BLUE,
@@ -20,6 +19,7 @@ from goldcheck.report.figures import (
     add_axes,
     add_heading,
     add_legend,
+    column,
     name_rows,
     room_for,
     short_name,
@@ -43,13 +43,13 @@ def shares_plot(rows: list[Record], conf: float | None = None) -> Figure:
     height, left = max(step * len(rows), 0.7), room_for(names, size)
     figure = Figure((WIDTH, height + 0.65))
     axes = add_axes(figure, left, 0.3, WIDTH - left - 0.25, height)
-    places, naive, dot = np.arange(len(rows)), _column(rows, "share_naive"), size * 0.6
+    places, naive, dot = np.arange(len(rows)), column(rows, "share_naive"), size * 0.6
     axes.hlines(places, 0, 1, RULE, lw=0.4, transform=axes.get_yaxis_transform(), zorder=0)
     axes.plot(naive, places, "D", ms=dot, mfc="white", color=ORANGE, label="Naive: the model's own")
     if conf is not None:
         label = f"Corrected, with {level(conf)} interval"
-        axes.hlines(places, _column(rows, "ci_lo"), _column(rows, "ci_hi"), BLUE, lw=1.3)
-        axes.plot(_column(rows, "share_corrected"), places, "o", ms=dot, color=BLUE, label=label)
+        axes.hlines(places, column(rows, "ci_lo"), column(rows, "ci_hi"), BLUE, lw=1.3)
+        axes.plot(column(rows, "share_corrected"), places, "o", ms=dot, color=BLUE, label=label)
     axes.axvline(0, color=MUTED, lw=0.6)
     axes.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):zg}%")
@@ -72,8 +72,8 @@ def comparison_plot(comparison: Record) -> Figure:
         if comparison[who]:
             scores = [comparison[who][measure] for measure in measures]
             places = np.arange(len(scores)) + (shift if comparison["baseline"] else 0)
-            axes.hlines(places, _column(scores, "ci_lo"), _column(scores, "ci_hi"), colour, lw=1.3)
-            estimates = _column(scores, "estimate")
+            axes.hlines(places, column(scores, "ci_lo"), column(scores, "ci_hi"), colour, lw=1.3)
+            estimates = column(scores, "estimate")
             axes.plot(estimates, places, marker, ms=5, color=colour, label=who.capitalize())
     axes.set_xlim(min(axes.get_xlim()[0], 0), 1.02)
     axes.grid(axis="x")
@@ -132,8 +132,8 @@ def lambda_plot(grid: Record) -> Figure:
     """Bias and error over λ. They share a scale, which shows how little of the error is bias."""
     figure = Figure((WIDTH, 2.3))
     axes = add_axes(figure, 0.5, 0.45, WIDTH - 0.75, 1.5)
-    lam = _column(grid["overall"], "lam")
-    error, bias = (100 * _column(grid["overall"], name) for name in ("rmse", "bias"))
+    lam = column(grid["overall"], "lam")
+    error, bias = (100 * column(grid["overall"], name) for name in ("rmse", "bias"))
     axes.plot(lam, error, "o-", ms=3.5, lw=1.3, color=BLUE, label="Root mean squared error")
     axes.plot(
         lam, bias, "s-", ms=3, lw=1.3, color=ORANGE, label="Mean absolute bias", clip_on=False
@@ -148,8 +148,3 @@ def lambda_plot(grid: Record) -> Figure:
     write(axes, 0.5, -0.23, "λ, the weight on the model's labels", ha="center", **below)
     add_legend(figure, axes)
     return figure
-
-
-def _column(rows: list[Record], name: str) -> NDArray[np.float64]:
-    """None becomes NaN, which is not drawn."""
-    return np.array([row[name] for row in rows], np.float64)

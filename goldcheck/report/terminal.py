@@ -11,6 +11,7 @@ from goldcheck.labellers.prices import format_cost
 from goldcheck.report.console import printable, text_table
 from goldcheck.report.findings import coverage, findings, leading, provenance, share_rows
 from goldcheck.report.numbers import Record, interval, percent
+from goldcheck.report.scale import answer_cells, parameter_cells, scale_findings
 from goldcheck.stats.result import counted, level
 
 ROWS_SHOWN = 6
@@ -33,6 +34,15 @@ def print_summary(results: dict[str, Any], console: Console) -> None:
             console.print(_shares(rows, results["correction"].get(name)))
             if len(rows) > ROWS_SHOWN:
                 say(f"The report has all {len(rows)} categories.", "dim")
+        say()
+    if sentences := scale_findings(results):
+        say("The scale", "bold")
+        console.print(_bullets(sentences))
+        say()
+        calibration = results["calibration"]
+        console.print(
+            _figures(*parameter_cells(calibration) if calibration else answer_cells(results))
+        )
         say()
     for sentence in results["left_out"]:
         say(sentence)
@@ -64,6 +74,10 @@ def _shares(rows: list[Record], correction: Record | None) -> Table:
         headers += ["corrected", f"{level(correction['conf'])} interval"]
         for line, row in zip(cells, shown, strict=True):
             line += [percent(row["share_corrected"]), interval(row)]
+    return _figures(headers, cells)
+
+
+def _figures(headers: list[str], cells: list[list[str]]) -> Table:
     table = text_table(headers, cells)
     for column in table.columns[1:]:
         column.justify = "right"

@@ -5,7 +5,6 @@ import datetime
 import enum
 import html
 import math
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence, Set
 from pathlib import PurePath
@@ -14,9 +13,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from goldcheck.printing import printable
+
 Block = str | pd.DataFrame
 
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _NAMES_SHOWN = 5
 
 
@@ -32,9 +32,7 @@ class Result(ABC):
         return _fields(self)
 
     def __repr__(self) -> str:
-        text = "\n".join(_as_text(block) for block in self._blocks()).strip("\n")
-        # Labels are the user's text, and must not drive the terminal.
-        return _CONTROL_CHARACTER.sub(lambda match: repr(match[0])[1:-1], text)
+        return printable("\n".join(_as_text(block) for block in self._blocks()).strip("\n"))
 
     def _repr_html_(self) -> str:
         return "<div>" + "\n".join(_as_html(block) for block in self._blocks()) + "</div>"

@@ -29,6 +29,7 @@ TITLES = {
     "correction": "Correct the shares",
     "comparison": "Compare the labellers",
     "lambda_grid": "Simulate over λ",
+    "calibration": "Calibrate the scale",
 }
 code_batches = step("Code batches", _code, "Code batches {chunk.first_batch}-{chunk.last_batch}")
 read_evidence = step("Read labels and gold", gather_evidence)

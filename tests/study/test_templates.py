@@ -85,7 +85,8 @@ def test_the_demo_comes_in_any_size(tmp_path, n_units, n_gold):
 
 def test_codebook_corpus_and_keywords_have_the_same_topics(tmp_path, demo, corpus):
     codebook = read_toml(write_study(tmp_path, "policy-topics"))["codebook"]
-    assert codebook == read_toml(demo)["codebook"]
+    with_scale = read_toml(demo)["codebook"]
+    assert codebook == with_scale | {"variables": {"topic": with_scale["variables"]["topic"]}}
     topics = set(codebook["variables"]["topic"]["categories"])
     assert (len(topics), len(codebook["rules"])) == (22, 5)
     assert set(corpus.true_topic) == topics
@@ -105,7 +106,8 @@ def test_the_corpus_is_distinct_skewed_and_varies_by_date_and_party(corpus):
 def test_gold_is_the_truth_for_a_sample_from_the_whole_corpus(demo, corpus):
     gold = pd.read_csv(demo.parent / "gold.csv").merge(corpus, on="id", validate="1:1")
     assert len(gold) == 800
-    assert (gold.topic == gold.true_topic).all()
+    for name in read_toml(demo)["codebook"]["variables"]:
+        assert (gold[name] == gold[f"true_{name}"]).all()
     assert 0.44 < (gold.date < "2026").mean() < 0.56
 
 
@@ -121,3 +123,11 @@ def test_the_keyword_rules_are_a_fair_but_fallible_baseline(demo, corpus):
     assert 0.6 < 1 - wrong.mean() < 0.7
     assert (wrong & (labels == "none")).mean() > 0.05
     assert (wrong & (labels != "none")).mean() > 0.05
+
+
+def test_the_scale_s_answers_show_in_the_text_and_share_a_trait(demo, corpus):
+    words = {"stakes": "stakes are high", "hurry": "time is short", "appeal": "so join us"}
+    yes = {item: corpus[f"true_{item}"] == "yes" for item in read_toml(demo)["scale"]["items"]}
+    for item, phrase in (words | {"exclaims": "!"}).items():
+        assert (corpus.text.str.contains(phrase) == yes[item]).all()
+    assert (pd.DataFrame(yes).corr() > 0.15).all(axis=None)

@@ -118,10 +118,10 @@ class Design:
             raise InputError(f"items is {items:,}. Give at most {_MOST_ITEMS}.")
         for name, value in (("slope_factor", slope_factor), ("intercept_shift", intercept_shift)):
             _numbers(name, [value])
+        fields: dict[str, Any] = _even_items(items, slope_factor, intercept_shift) | settings
         if n_quad is None:
-            n_quad = _PUBLISHED_NODES if items <= _PUBLISHED_ITEMS else 31
-        parameters: dict[str, Any] = _even_items(items, slope_factor, intercept_shift)
-        return cls(n_quad=n_quad, **(parameters | settings))
+            n_quad = _PUBLISHED_NODES if len(fields["a"]) <= _PUBLISHED_ITEMS else 31
+        return cls(n_quad=n_quad, **fields)
 
     def draw(self, rng: np.random.Generator) -> tuple[Answers, Answers, Answers]:
         """One data set: observed, predicted and generated, each with a row for a respondent."""
@@ -143,8 +143,9 @@ class Design:
         kind = "the published design" if self == Design() else "a stated design"
         return (
             f"This is a simulation from {kind}. The humans have slopes {span(self.a)} and "
-            f"intercepts {span(self.d)}, and the LLM has {span(self.llm_a)} and "
-            f"{span(self.llm_d)}. The LLM's ability correlates {self.ability_correlation:g} with "
+            f"intercepts {span(self.d)}, and the LLM has slopes {span(self.llm_a)} and "
+            f"intercepts {span(self.llm_d)}. "
+            f"The LLM's ability correlates {self.ability_correlation:g} with "
             f"its human's, and it shares that human's luck in {self.agreement:.0%} of responses."
         )
 

@@ -1,4 +1,4 @@
-"""A seeded generator of synthetic campaign sentences whose true topics are known."""
+"""A seeded generator of synthetic campaign sentences whose true labels are known."""
 
 import tomllib
 from dataclasses import dataclass
@@ -12,6 +12,13 @@ from numpy.typing import NDArray
 _PARTIES = np.array(["Party A", "Party B"])
 _FIRST_DAY = np.datetime64("2025-01-01")
 _DAYS = 730
+# The items of a scale of urgency: slope, intercept, and what a yes adds to the sentence.
+_URGENCY = {
+    "stakes": (1.6, 0.3, ", and the stakes are high"),
+    "hurry": (1.9, -1.0, ", and time is short"),
+    "appeal": (1.2, -0.5, ", so join us"),
+    "exclaims": (1.4, -1.3, "!"),
+}
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,7 @@ class _Theme:
 
 
 def generate(n_units: int, n_gold: int, *, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return a corpus, and the true topics of a simple random sample of it."""
+    """Return a corpus, and the true labels of a simple random sample of it."""
     phrases = tomllib.loads((files(__package__) / "data" / "phrases.toml").read_text("utf-8"))
     themes = [_Theme(**{"frames": phrases["frames"], **theme}) for theme in phrases["themes"]]
     rng = np.random.default_rng(seed)
@@ -49,8 +56,20 @@ def generate(n_units: int, n_gold: int, *, seed: int) -> tuple[pd.DataFrame, pd.
             "true_topic": [themes[index].topic for index in drawn],
         }
     )
-    audit = corpus.iloc[np.sort(rng.choice(n_units, n_gold, replace=False))]
-    return corpus, audit[["id", "true_topic"]].rename(columns={"true_topic": "topic"})
+    audited = np.sort(rng.choice(n_units, n_gold, replace=False))
+    corpus = _add_urgency(corpus, rng)
+    gold = corpus.iloc[audited].filter(regex="^id$|^true_")
+    return corpus, gold.rename(columns=lambda name: name.removeprefix("true_"))
+
+
+def _add_urgency(corpus: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """Draw the items' answers from the 2PL model, and word each sentence to match."""
+    urgency = rng.standard_normal(len(corpus))
+    text, truth = corpus["text"].str.removesuffix("."), {}
+    for item, (slope, intercept, words) in _URGENCY.items():
+        yes = rng.logistic(size=len(corpus)) < slope * urgency + intercept
+        text, truth[f"true_{item}"] = text.mask(yes, text + words), np.where(yes, "yes", "no")
+    return corpus.assign(text=text.where(text.str.endswith("!"), text + "."), **truth)
 
 
 def _draw_themes(

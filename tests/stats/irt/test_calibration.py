@@ -105,7 +105,7 @@ def test_a_fit_that_does_not_converge_is_no_result():
 
 
 def test_a_weight_whose_fit_fails_cannot_win():
-    result = tune_lambda_ability_risk(*frames(3, n=80, agreement=0), method="grid")
+    result = tune_lambda_ability_risk(*frames(3, n=150, agreement=0), method="grid")
     failed = result.curve[~result.curve["converged"]]
     assert len(failed)
     assert failed["risk"].isna().all()
