@@ -2,6 +2,7 @@
 
 from goldcheck.stats.comparison import Comparison, Difference, compare_labellers
 from goldcheck.stats.correction import Correction, gold_correct
+from goldcheck.stats.groups import GroupShares, gold_correct_by
 from goldcheck.stats.irt import (
     Calibration,
     ConvergenceError,
@@ -20,32 +21,46 @@ from goldcheck.stats.irt import (
     tune_lambda_ability_risk_crossfit,
 )
 from goldcheck.stats.linking import normalise_text
+from goldcheck.stats.planning import AuditPlan, plan_audit
+from goldcheck.stats.ranking import Ranking, rank_labellers
+from goldcheck.stats.reliability import Reliability, krippendorff_alpha
 from goldcheck.stats.result import Result, plain
 from goldcheck.stats.scores import NO_ANSWER, LabellerScores, Score
 from goldcheck.stats.share_grid import ShareGrid, share_lambda_grid
+from goldcheck.stats.stability import Stability, label_stability
 
 __all__ = [
     "NO_ANSWER",
+    "AuditPlan",
     "Calibration",
     "Comparison",
     "ConvergenceError",
     "Correction",
     "Design",
     "Difference",
+    "GroupShares",
     "IrtFit",
     "LabellerScores",
+    "Ranking",
+    "Reliability",
     "Result",
     "ScaleGrid",
     "Score",
     "ShareGrid",
+    "Stability",
     "ability_risk",
     "calibrate",
     "compare_labellers",
     "fit_2pl",
     "fit_mixed_subjects_mml",
     "gold_correct",
+    "gold_correct_by",
+    "krippendorff_alpha",
+    "label_stability",
     "normalise_text",
     "plain",
+    "plan_audit",
+    "rank_labellers",
     "scale_lambda_grid",
     "score_theta",
     "share_lambda_grid",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from goldcheck.stats.inputs import MISSING, Ints
+from goldcheck.stats.inputs import MISSING, Floats, Ints
 
 
 class Cells(NamedTuple):
@@ -40,6 +40,25 @@ def count_labels(codes: Ints, n_categories: int) -> Ints:
     return np.bincount(codes[codes != MISSING], minlength=n_categories)
 
 
+def cross_count(rows: Ints, n_rows: int, codes: Ints, n_categories: int) -> Ints:
+    """A table of counts with a column for each category, and a last one for no label."""
+    width = n_categories + 1
+    return np.bincount(rows * width + codes % width, minlength=n_rows * width).reshape(-1, width)
+
+
+def cells_by_stratum(
+    strata: Ints, n_strata: int, gold: Ints, model: Ints, n_categories: int
+) -> Cells:
+    """Cells of the shape (strata, categories)."""
+    agrees = gold == model
+    return Cells(
+        *(
+            cross_count(strata[units], n_strata, labels[units], n_categories)[:, :-1]
+            for units, labels in ((agrees, gold), (~agrees, gold), (~agrees, model))
+        )
+    )
+
+
 class CellCounter:
     """Counts the cells of fixed label pairs, under any number of sets of multiplicities."""
 
@@ -55,7 +74,7 @@ class CellCounter:
             shape=(3 * n_categories, len(pairs)),
         )
 
-    def __call__(self, counts: Ints) -> Cells:
+    def __call__(self, counts: Ints | Floats) -> Cells:
         """`counts` has the shape (pairs,) or (replications, pairs)."""
         return Cells(*np.split((self._membership @ counts.T).T, 3, axis=-1))
 

@@ -10,6 +10,7 @@ from scipy.special import bdtr
 
 from goldcheck.errors import InputError
 from goldcheck.stats.bootstrap import Agreement, bootstrap_agreement
+from goldcheck.stats.design import encode_design
 from goldcheck.stats.inputs import (
     DEFAULT_SEED,
     MISSING,
@@ -22,8 +23,10 @@ from goldcheck.stats.inputs import (
 )
 from goldcheck.stats.result import Block, Result, counted, level, named, plain
 from goldcheck.stats.scores import LabellerScores, Score, bootstrap_score, score_labeller
+from goldcheck.stats.weighted import Weighting
 
 _SIGNIFICANCE = 0.05
+EXACT_TEST, WEIGHTED_TEST = "McNemar's exact", "weighted McNemar"
 
 
 @dataclass(frozen=True)
@@ -36,12 +39,17 @@ class Difference:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Comparison(Result):
-    """Both labellers' scores. Without a baseline, every field that needs one is None."""
+    """Both labellers' scores. Without a baseline, every field that needs one is None.
+
+    `test` names the test that gave `mcnemar_p`. Counts of units are never weighted.
+    """
 
     model: LabellerScores
     baseline: LabellerScores | None = None
     difference: Difference | None = None
     mcnemar_p: float | None = None
+    test: str | None = None
+    weighted: bool = False
     n_only_model_right: int | None = None
     n_only_baseline_right: int | None = None
     verdict: str | None = None
@@ -117,14 +125,15 @@ class Comparison(Result):
             shown.setdefault(who, {})[measure] = str(score)
         blocks: list[Block] = [line for line in (self.partial_notice, self.verdict) if line]
         blocks += [
-            f"Scores on {counted(self.excerpts_scored, 'unit')} ({level(self.conf)} intervals, "
+            f"{'Weighted scores' if self.weighted else 'Scores'} on "
+            f"{counted(self.excerpts_scored, 'unit')} ({level(self.conf)} intervals, "
             f"{counted(self.resamples, 'resample')}, seed {self.seed})",
             pd.DataFrame(shown).fillna("").reset_index(names="measure"),
         ]
         if self.mcnemar_p is not None:
             blocks.append(
                 f"Only the model is right on {self.n_only_model_right:,} and only the baseline "
-                f"on {self.n_only_baseline_right:,} ({_test_result(self.mcnemar_p)})."
+                f"on {self.n_only_baseline_right:,} ({_test_result(self.test, self.mcnemar_p)})."
             )
         return [*blocks, *self.notes]
 
@@ -139,11 +148,14 @@ def compare_labellers(
     conf: float = 0.95,
     residual: str | None = None,
     categories: Labels | None = None,
+    strata: Labels | None = None,
+    sizes: Mapping[Any, int] | None = None,
 ) -> Comparison:
     """Score `model`, and `baseline` if there is one, against `gold`.
 
     The labels are aligned by position. None, NaN or a blank is no answer, which is wrong.
-    `agreement_substantive` leaves out the units whose gold label is `residual`.
+    `agreement_substantive` leaves out the units whose gold label is `residual`. For a stratified
+    sample, `strata` is aligned with `gold` and `sizes` maps each stratum to its count of units.
     """
     check_conf(conf)
     check_count("resamples", resamples, 1)
@@ -159,11 +171,26 @@ def compare_labellers(
             raise InputError(f"residual is {residual!r}. Use a category: {named(names)}.")
         notes.append(f"No label is the residual {residual!r}, so every unit is substantive.")
 
-    resampled = bootstrap_agreement(truth, list(codes.values()), len(names), resamples, seed)
+    weighting = None
+    if drawn := encode_design(strata, sizes, len(truth)):
+        stratum, design, n_left_out = drawn
+        weighting = None if design.is_equal else Weighting(stratum, design)
+        if n_left_out:
+            units = counted(n_left_out, "unit")
+            notes.append(f"These scores do not speak for {units} in strata with no scored unit.")
+
+    labellers = list(codes.values())
+    resampled = bootstrap_agreement(truth, labellers, len(names), resamples, seed, weighting)
     draws = dict(zip(codes, resampled, strict=True))
     scores = {
         who: score_labeller(
-            truth, labels, names, residual=residual_code, kappas=draws[who].kappa, conf=conf
+            truth,
+            labels,
+            names,
+            residual=residual_code,
+            kappas=draws[who].kappa,
+            conf=conf,
+            weighting=weighting,
         )
         for who, labels in codes.items()
     }
@@ -171,14 +198,14 @@ def compare_labellers(
         model=scores["model"],
         baseline=scores.get("baseline"),
         excerpts_scored=len(truth),
+        weighted=weighting is not None,
         residual=residual,
         seed=seed,
         resamples=resamples,
         conf=conf,
     )
     if baseline is not None:
-        result = replace(result, difference=_difference(scores, draws, conf))
-        result = _with_verdict(result, truth, codes)
+        result = _with_verdict(result, _difference(scores, draws, conf), truth, codes, weighting)
     return replace(result, notes=(*notes, *_labeller_notes(scores, draws), *_score_notes(result)))
 
 
@@ -197,28 +224,42 @@ def _difference(
     )
 
 
-def _with_verdict(result: Comparison, gold: Ints, labels: Mapping[str, Ints]) -> Comparison:
+def _with_verdict(
+    result: Comparison,
+    difference: Difference,
+    gold: Ints,
+    labels: Mapping[str, Ints],
+    weighting: Weighting | None,
+) -> Comparison:
     model_right, baseline_right = labels["model"] == gold, labels["baseline"] == gold
     wins = int((model_right & ~baseline_right).sum())
     losses = int((baseline_right & ~model_right).sum())
-    p = 1.0 if wins == losses else min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5)))
+    if weighting is None:
+        test, lead = EXACT_TEST, float(wins - losses)
+        p = min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5))) if lead else 1.0
+    else:
+        test = WEIGHTED_TEST
+        lead, low, high, p = weighting.paired(model_right, baseline_right, result.conf)
+        difference = replace(difference, agreement=Score(lead, low, high))
     better: Literal["model", "baseline"] | None = None
     finding = "There is no clear difference between the two labellers"
     if p < _SIGNIFICANCE:
-        better = "model" if wins > losses else "baseline"
+        better = "model" if lead > 0 else "baseline"
         finding = f"The {better} is the better labeller: it agrees with gold more often"
     return replace(
         result,
+        difference=difference,
         mcnemar_p=p,
+        test=test,
         n_only_model_right=wins,
         n_only_baseline_right=losses,
         better=better,
-        verdict=f"{finding} ({_test_result(p)}).",
+        verdict=f"{finding} ({_test_result(test, p)}).",
     )
 
 
-def _test_result(p: float) -> str:
-    return "McNemar's exact p " + ("< 0.001" if p < 0.001 else f"= {p:.3g}")
+def _test_result(test: str | None, p: float) -> str:
+    return f"{test} p " + ("< 0.001" if p < 0.001 else f"= {p:.3g}")
 
 
 def _labeller_notes(

@@ -13,6 +13,7 @@ from goldcheck.errors import InputError
 from goldcheck.stats.result import named
 
 Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Labels = Sequence[Any] | NDArray[Any] | pd.Series | pd.Index | pd.Categorical
 
@@ -60,12 +61,12 @@ def encode_labels(
 ) -> tuple[list[str], dict[str, Ints]]:
     """The category names, and each column as positions among them (`MISSING` for no label).
 
-    Without a codebook the categories are the labels seen, sorted. The column named "gold"
+    Without a codebook the categories are the labels seen, sorted. A column named "gold"
     must be complete.
     """
     codes, seen = {}, {}
     for name, labels in columns.items():
-        codes[name], distinct = pd.factorize(_as_series(name, labels))
+        codes[name], distinct = pd.factorize(as_series(name, labels))
         seen[name] = as_text(pd.Series(distinct))
     if categories is None:
         names = sorted({label for labels in seen.values() for label in labels.dropna()})
@@ -78,7 +79,8 @@ def encode_labels(
         _refuse_unknown(name, sorted(labels[(positions == MISSING) & labels.notna()]), names)
         # factorize codes a missing value as -1, which picks the appended entry.
         encoded[name] = np.append(positions, MISSING).astype(np.int64)[codes[name]]
-    _refuse_gaps(columns["gold"], encoded["gold"])
+    if "gold" in columns:
+        _refuse_gaps(columns["gold"], encoded["gold"])
     return names, encoded
 
 
@@ -92,12 +94,13 @@ def encode_aligned(
         raise InputError(
             f"The labels differ in number: {lengths}. Give one for each unit, in the same order."
         )
-    if not len(codes["gold"]):
-        raise InputError("gold is empty. Give at least one labelled unit.")
+    first = next(iter(codes))
+    if not len(codes[first]):
+        raise InputError(f"{first} is empty. Give at least one labelled unit.")
     return names, codes
 
 
-def _as_series(name: str, labels: Labels) -> pd.Series:
+def as_series(name: str, labels: Labels) -> pd.Series:
     if not pd.api.types.is_list_like(labels, allow_sets=False):
         raise InputError(f"{name} is a {type(labels).__name__}. Give a list or column of labels.")
     if getattr(labels, "ndim", 1) != 1:
@@ -106,7 +109,7 @@ def _as_series(name: str, labels: Labels) -> pd.Series:
 
 
 def _codebook(categories: Labels) -> list[str]:
-    names = as_text(_as_series("categories", categories))
+    names = as_text(as_series("categories", categories))
     if names.empty or names.isna().any():
         raise InputError("categories is empty or holds a blank. Name every category.")
     if repeated := names[names.duplicated()].unique().tolist():
@@ -125,7 +128,7 @@ def _refuse_unknown(name: str, unknown: list[str], names: list[str]) -> None:
 
 
 def _refuse_gaps(gold: Labels, codes: Ints) -> None:
-    gaps = _as_series("gold", gold).index[codes == MISSING]
+    gaps = as_series("gold", gold).index[codes == MISSING]
     if len(gaps):
         raise InputError(
             f"gold has no label at index {gaps[0]} ({len(gaps):,} missing in all). "

@@ -1,11 +1,12 @@
 """Confidence limits from counts."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from goldcheck.stats.inputs import Floats
+from goldcheck.stats.inputs import Floats, Ints
 
 _NEWTON_STEPS = 100
 _TOLERANCE = 1e-9
@@ -23,6 +24,14 @@ def wilson_limits(successes: int, n: int, conf: float) -> tuple[float, float]:
     return (low if successes else 0.0), (high if successes < n else 1.0)
 
 
+class Deviations(NamedTuple):
+    """The distinct values seen in many samples, less each sample's mean. Zeros can be left out."""
+
+    sample: Ints
+    units: Floats
+    value: Floats
+
+
 def score_margins(counts: Floats, values: Floats, z: float) -> tuple[Floats, Floats]:
     """How far the score interval of a mean reaches below and above the sample mean.
 
@@ -31,34 +40,47 @@ def score_margins(counts: Floats, values: Floats, z: float) -> tuple[Floats, Flo
     that were possible but not seen still widen it. For the values 0 and 1 it is Wilson's
     interval, and for -1, 0 and 1 it is Tango's.
     """
-    return _upper_margin(counts, -values, z), _upper_margin(counts, values, z)
+    n = counts.sum(axis=0)
+    deviations = values[:, None] - (values[:, None] * counts).sum(axis=0) / n
+    filled = counts > 0
+    seen = Deviations(np.nonzero(filled)[1], counts[filled], deviations[filled])
+    return margins_within(seen, n, deviations.min(axis=0), deviations.max(axis=0), z)
 
 
-def _upper_margin(counts: Floats, values: Floats, z: float) -> Floats:
+def margins_within(
+    seen: Deviations, n: Floats, lowest: Floats, highest: Floats, z: float
+) -> tuple[Floats, Floats]:
+    """`score_margins` for samples of size `n` whose possible deviations have these bounds."""
+    mirrored = seen._replace(value=-seen.value)
+    return _upper_margin(mirrored, n, -lowest, z), _upper_margin(seen, n, highest, z)
+
+
+def _upper_margin(seen: Deviations, n: Floats, highest: Floats, z: float) -> Floats:
     # With weights w and deviations e from the sample mean, the most likely distribution that
     # has a higher mean is proportional to w / (1 - tilt * e). Its score statistic is z² where
     # sum(w / (1 - tilt * e)) = 1 + z²/n, and its mean is then higher by z² / ((n + z²) * tilt).
     # The tilt stops at a ceiling, where an unseen top value starts to take probability.
-    n = counts.sum(axis=0)
-    target = 1 + z**2 / n
-    weights = counts / n
-    deviations = values[:, None] - (values[:, None] * counts).sum(axis=0) / n
-    seen = np.where(counts > 0, deviations, 0.0)
+    sample, count, value = seen
+    size, target, weight = len(n), 1 + z**2 / n, count / n[sample]
+    up = value > 0
     with np.errstate(divide="ignore"):
-        ceiling = np.where(deviations > 0, (1 - weights / target) / deviations, np.inf).min(axis=0)
-        tilt = np.minimum(z / np.sqrt((counts * seen**2).sum(axis=0)), ceiling)
+        ceiling = 1 / np.abs(np.maximum(highest, 0))
+        np.minimum.at(ceiling, sample[up], (1 - weight[up] / target[sample[up]]) / value[up])
+        tilt = np.minimum(z / np.sqrt(np.bincount(sample, count * value**2, size)), ceiling)
 
-    active = np.flatnonzero((seen > 0).any(axis=0) & (seen < 0).any(axis=0))
+    moving = (np.bincount(sample, up, size) > 0) & (np.bincount(sample, value < 0, size) > 0)
     for _ in range(_NEWTON_STEPS):
+        active, kept = np.flatnonzero(moving), moving[sample]
         if not len(active):
             return np.asarray(z**2 / ((n + z**2) * tilt))
         # Newton's method on the reciprocal of the sum, which is concave and has no pole.
-        current, spread = tilt[active], seen.take(active, axis=1)
-        stretch = 1 / (1 - current * spread)
-        terms = weights.take(active, axis=1) * spread * stretch
+        sample, weight, value, current = sample[kept], weight[kept], value[kept], tilt[active]
+        stretch = 1 / (1 - tilt[sample] * value)
+        terms = weight * value * stretch
         # The sum less 1, written so that it keeps its precision near a census.
-        excess, slope = current * terms.sum(axis=0), (terms * stretch).sum(axis=0)
+        excess = current * np.bincount(sample, terms, size)[active]
+        slope = np.bincount(sample, terms * stretch, size)[active]
         step = (1 + excess) * (excess - z**2 / n[active]) / (target[active] * slope)
         tilt[active] = np.minimum(current - step, ceiling[active])
-        active = active[np.abs(tilt[active] - current) > _TOLERANCE * current]
+        moving[active] = np.abs(tilt[active] - current) > _TOLERANCE * current
     raise ArithmeticError("The score interval did not converge.")

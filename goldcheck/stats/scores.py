@@ -7,17 +7,18 @@ import numpy as np
 import pandas as pd
 
 from goldcheck.stats.bootstrap import agreement
-from goldcheck.stats.cells import count_cells
-from goldcheck.stats.inputs import MISSING, Floats, Ints
+from goldcheck.stats.cells import CellCounter, count_cells
+from goldcheck.stats.inputs import MISSING, Bools, Floats, Ints
 from goldcheck.stats.intervals import wilson_limits
 from goldcheck.stats.result import Block, Result
+from goldcheck.stats.weighted import Weighting
 
 NO_ANSWER = "(no answer)"
 
 
 @dataclass(frozen=True)
 class Score:
-    """An estimate with its interval. A proportion also has its counts, `correct` of `n`.
+    """An estimate with its interval. An unweighted proportion also has `correct` of `n`.
 
     Where a value is undefined it is None, and `reason` says why.
     """
@@ -44,11 +45,13 @@ class LabellerScores(Result):
     """`table` has a row for each category: n_gold, n_predicted, correct, precision and recall.
 
     `confusion` has gold labels down, the labeller's across, and `NO_ANSWER` as its last column.
+    Counts are never weighted. `macro_f1` averages over the categories that either side used.
     """
 
     agreement: Score
     kappa: Score
     agreement_substantive: Score
+    macro_f1: float
     table: pd.DataFrame
     confusion: pd.DataFrame
     n_no_answer: int
@@ -63,11 +66,21 @@ class LabellerScores(Result):
         return super().to_dict() | {"confusion": cells}
 
     def _blocks(self) -> list[Block]:
-        return [f"Agreement {self.agreement}, kappa {self.kappa}", self.table]
+        return [
+            f"Agreement {self.agreement}, kappa {self.kappa}, macro-F1 {self.macro_f1:.3f}",
+            self.table,
+        ]
 
 
 def score_labeller(
-    gold: Ints, labels: Ints, names: list[str], *, residual: int, kappas: Floats, conf: float
+    gold: Ints,
+    labels: Ints,
+    names: list[str],
+    *,
+    residual: int,
+    kappas: Floats,
+    conf: float,
+    weighting: Weighting | None,
 ) -> LabellerScores:
     """`residual` is the residual category's code, or `MISSING`. `kappas` are the resamples'."""
     cells = count_cells(gold, labels, len(names))
@@ -75,14 +88,17 @@ def score_labeller(
     table = pd.DataFrame(
         {"category": names, "n_gold": cells.gold, "n_predicted": cells.model, "correct": cells.both}
     )
-    table["precision"] = table["correct"] / table["n_predicted"]
-    table["recall"] = table["correct"] / table["n_gold"]
+    if weighting is not None:
+        cells = CellCounter(gold, labels, len(names))(weighting.weights)
+    with np.errstate(invalid="ignore"):
+        table["precision"], table["recall"] = cells.both / cells.model, cells.both / cells.gold
+        f1 = 2 * cells.both / (cells.gold + cells.model)
     confusion = np.zeros((len(names), len(names) + 1), np.int64)
     # MISSING is -1, which indexes the last column.
     np.add.at(confusion, (gold, labels), 1)
-    substantive = correct[gold != residual]
+    substantive = gold != residual
     return LabellerScores(
-        agreement=_proportion(int(correct.sum()), len(correct), conf),
+        agreement=_proportion(correct, np.ones(len(gold), bool), conf, weighting),
         kappa=bootstrap_score(
             float(agreement(cells).kappa),
             kappas,
@@ -90,10 +106,11 @@ def score_labeller(
             "Gold and the labeller put every unit in one category, so chance agreement is 100%.",
         ),
         agreement_substantive=(
-            _proportion(int(substantive.sum()), len(substantive), conf)
-            if len(substantive)
+            _proportion(correct, substantive, conf, weighting)
+            if substantive.any()
             else Score(correct=0, n=0, reason="Every gold label is the residual category.")
         ),
+        macro_f1=float(np.nanmean(f1)),
         table=table,
         confusion=pd.DataFrame(confusion, names, [*names, NO_ANSWER]),
         n_no_answer=int((labels == MISSING).sum()),
@@ -111,5 +128,8 @@ def bootstrap_score(estimate: float, draws: Floats, conf: float, if_undefined: s
     return Score(estimate, float(low), float(high))
 
 
-def _proportion(correct: int, n: int, conf: float) -> Score:
+def _proportion(hits: Bools, among: Bools, conf: float, weighting: Weighting | None) -> Score:
+    if weighting is not None:
+        return Score(*weighting.proportion(hits, among, conf))
+    correct, n = int(hits[among].sum()), int(among.sum())
     return Score(correct / n, *wilson_limits(correct, n, conf), correct=correct, n=n)

@@ -1,6 +1,6 @@
 """A Monte Carlo study of the share estimator over λ, simulated from one audit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +9,8 @@ import pandas as pd
 
 from goldcheck.errors import InputError
 from goldcheck.stats.cells import CellCounter, Cells, count_cells, distinct_rows
+from goldcheck.stats.design import Design, encode_design
+from goldcheck.stats.estimators import Audit
 from goldcheck.stats.inputs import (
     DEFAULT_SEED,
     MISSING,
@@ -20,11 +22,12 @@ from goldcheck.stats.inputs import (
     encode_aligned,
 )
 from goldcheck.stats.result import Block, Result, counted, level, named, plain
-from goldcheck.stats.shares import ROUNDING, estimate_shares
+from goldcheck.stats.shares import ROUNDING
 
 _LAMBDAS = tuple(step / 10 for step in range(11))
 _SMALL_AUDIT = 30
 _BLOCK_REPLICATIONS = 250
+_BLOCK_ELEMENTS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -46,6 +49,7 @@ class ShareGrid(Result):
     uninformative: tuple[str, ...]
     n_audit: int
     n_corpus: int
+    n_strata: int
     replications: int
     seed: int
     conf: float
@@ -75,6 +79,8 @@ def share_lambda_grid(
     n_corpus: int,
     *,
     categories: Labels | None = None,
+    strata: Labels | None = None,
+    sizes: Mapping[Any, int] | None = None,
     replications: int = 1_000,
     seed: int = DEFAULT_SEED,
     conf: float = 0.95,
@@ -82,7 +88,8 @@ def share_lambda_grid(
     """Simulate audits like this one, and measure the share estimator at λ = 0, 0.1, … 1.
 
     `gold` and `model` are the audit's aligned labels, all parsed. `n_corpus` counts the parsed
-    units that it was drawn from.
+    units that it was drawn from. For a stratified audit, `strata` is aligned with the labels and
+    `sizes` maps each stratum to its count of parsed units. A stratum with no pair is left out.
     """
     check_conf(conf)
     check_count("replications", replications, 2)
@@ -97,17 +104,20 @@ def share_lambda_grid(
         )
     observed = count_cells(codes["gold"], codes["model"], len(names))
     informative = observed.gold_only + observed.model_only > 0
-    audits, truth, naive = _simulate(
-        codes["gold"], codes["model"], len(names), n_corpus, replications, seed
+    simple = np.zeros(n_audit, np.int64), Design.of(np.array([n_corpus]), np.array([n_audit])), 0
+    stratum, design, n_left_out = encode_design(strata, sizes, n_audit) or simple
+    if (total := int(design.sizes.sum()) + n_left_out) != n_corpus:
+        raise InputError(
+            f"sizes add up to {total:,}, and n_corpus is {n_corpus:,}. Make them agree."
+        )
+    simulated = _simulate(stratum, codes, len(names), design, replications, seed, conf)
+    errors, coverings, naive_error = (
+        np.concatenate(part, axis=-2)
+        for part in zip(*(_measure(audit, truth) for audit, truth in simulated), strict=True)
     )
 
     frames, replication_errors = [], []
-    for lam in _LAMBDAS:
-        shares = estimate_shares(
-            audits, naive, n_audit=n_audit, n_corpus=n_corpus, conf=conf, lam=lam
-        )
-        error = shares.estimate - truth
-        covered = (shares.ci_lo - ROUNDING <= truth) & (truth <= shares.ci_hi + ROUNDING)
+    for lam, error, covered in zip(_LAMBDAS, errors, coverings, strict=True):
         columns = {"lam": lam, "category": names, **_summary(error)}
         frames.append(pd.DataFrame(columns).assign(coverage=covered.mean(axis=0)))
         replication_errors.append(np.linalg.norm(error[:, informative], axis=1))
@@ -118,13 +128,14 @@ def share_lambda_grid(
     result = ShareGrid(
         curve=pd.concat(frames, ignore_index=True),
         overall=overall,
-        naive_bias=pd.DataFrame({"category": names, **_summary(naive - truth)}),
+        naive_bias=pd.DataFrame({"category": names, **_summary(naive_error)}),
         best_lambda=_best(overall[["rmse"]].to_numpy())[0],
         best_lambda_by_category=dict(zip(names, _best(category_errors), strict=True)),
         best_lambda_by_replication=_best(np.array(replication_errors)),
         uninformative=tuple(names[i] for i in np.flatnonzero(~informative)),
         n_audit=n_audit,
-        n_corpus=n_corpus,
+        n_corpus=n_corpus - n_left_out,
+        n_strata=len(design.sizes),
         replications=replications,
         seed=seed,
         conf=conf,
@@ -133,24 +144,42 @@ def share_lambda_grid(
 
 
 def _simulate(
-    gold: Ints, model: Ints, n_categories: int, n_corpus: int, replications: int, seed: int
-) -> tuple[Cells, Floats, Floats]:
-    """Each replication's audit, with its corpus's human shares and model shares.
+    strata: Ints,
+    codes: Mapping[str, Ints],
+    n_categories: int,
+    design: Design,
+    replications: int,
+    seed: int,
+    conf: float,
+) -> Iterator[tuple[Audit, Floats]]:
+    """Blocks of replications: their audits, and their corpora's human shares.
 
-    A corpus's units are independent draws, so a random audit of it and the remainder are two
+    A stratum's units are independent draws, so a random audit of it and the remainder are two
     independent multinomials. The cost does not grow with the corpus.
     """
-    pairs, counts = distinct_rows(gold, model)
-    counter = CellCounter(pairs[0], pairs[1], n_categories)
-    rng, n_audit = np.random.default_rng(seed), len(gold)
-    blocks = []
-    for start in range(0, replications, _BLOCK_REPLICATIONS):
-        size = min(_BLOCK_REPLICATIONS, replications - start)
-        audited = rng.multinomial(n_audit, counts / n_audit, size)
-        remainder = rng.multinomial(n_corpus - n_audit, counts / n_audit, size)
-        blocks.append(np.array([counter(audited), counter(audited + remainder)]))
-    audits, corpora = (Cells(*cells) for cells in np.concatenate(blocks, axis=2))
-    return audits, corpora.gold / n_corpus, corpora.model / n_corpus
+    (stratum, gold, model), counts = distinct_rows(strata, codes["gold"], codes["model"])
+    members = [stratum == h for h in range(len(design.sizes))]
+    counters = [CellCounter(gold[pairs], model[pairs], n_categories) for pairs in members]
+    rng = np.random.default_rng(seed)
+    block = int(np.clip(_BLOCK_ELEMENTS // (len(members) * n_categories), 1, _BLOCK_REPLICATIONS))
+    for start in range(0, replications, block):
+        size = min(block, replications - start)
+        drawn = np.empty((2, 3, len(members), size, n_categories), np.int64)
+        for h, (pairs, counter) in enumerate(zip(members, counters, strict=True)):
+            n = design.audited[h]
+            audited = rng.multinomial(n, counts[pairs] / n, size)
+            remainder = rng.multinomial(design.sizes[h] - n, counts[pairs] / n, size)
+            drawn[:, :, h] = counter(audited), counter(audited + remainder)
+        audits, corpora = Cells(*drawn[0]), Cells(*drawn[1])
+        truth = corpora.gold.sum(axis=0) / design.sizes.sum()
+        yield Audit(design, audits, corpora.model, conf=conf), truth
+
+
+def _measure(audit: Audit, truth: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each λ the errors and whether the intervals cover, then the naive shares' errors."""
+    estimate, _, low, high = np.stack([audit.at(lam) for lam in _LAMBDAS], axis=1)
+    covered = (low - ROUNDING <= truth) & (truth <= high + ROUNDING)
+    return estimate - truth, covered, audit.naive - truth
 
 
 def _summary(error: Floats) -> dict[str, Floats]:
@@ -197,6 +226,7 @@ def _notes(grid: ShareGrid) -> Iterator[str]:
                 "uninformative, and left out of the overall figures."
             )
         if grid.best_lambda is None:
-            yield "The model gives the whole audit one label, so λ makes no difference."
+            where = "each stratum of the audit" if grid.n_strata > 1 else "the whole audit"
+            yield f"The model gives {where} one label, so λ makes no difference."
     if grid.n_audit < min(_SMALL_AUDIT, grid.n_corpus):
         yield f"An audit of {counted(grid.n_audit, 'unit')} is too small to guide the choice of λ."
