@@ -26,7 +26,7 @@ def read_responses(
     if both files have one, and are otherwise paired by position.
     """
     id_name = id_column or "id"
-    observed = read_table(paths[0], expect=[id_name, *items] if items or id_column else ["id"])
+    observed = read_table(paths[0], expect=[id_name, *items])
     names = [str(observed.column(item, "--items").name) for item in items]
     names = names or _items(observed, id_name)
     if all(yes_no(name) for name in names):
@@ -78,7 +78,7 @@ def _answers(table: Table, name: str) -> "pd.Series[float]":
     codes, spellings = pd.factorize(cells)
     values = []
     for spelling in spellings:
-        if answer := yes_no(spelling):
+        if answer := yes_no(spelling.replace(",", ".")):
             values.append(float(answer == "yes"))
         elif fold(spelling) in NO_ANSWER:
             values.append(np.nan)

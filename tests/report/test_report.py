@@ -189,6 +189,12 @@ def test_a_partial_run_says_so_above_the_scores_and_draws_no_verdict(tmp_path, s
     assert "Batches of run 1: 3." in text
 
 
+def test_a_command_in_a_notice_is_set_as_code(full):
+    notice = {"kind": "partial", "text": "`goldcheck rerun` sends `<b>` & the rest."}
+    html = render_report(full | {"notices": [notice]})
+    assert "<code>goldcheck rerun</code> sends <code>&lt;b&gt;</code> &amp; the rest." in html
+
+
 def test_a_run_with_nothing_scorable_has_no_results_and_no_provenance(tmp_path, stub):
     stub.respond = lambda _: error(401)
     results = run_plain(make_study(tmp_path, stub.url)).to_dict()

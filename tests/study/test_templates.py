@@ -126,7 +126,7 @@ def test_the_keyword_rules_are_a_fair_but_fallible_baseline(demo, corpus):
 
 
 def test_the_scale_s_answers_show_in_the_text_and_share_a_trait(demo, corpus):
-    words = {"stakes": "stakes are high", "hurry": "time is short", "appeal": "so join us"}
+    words = {"stakes": "stakes are high", "hurry": "time is short", "appeal": "spread the word"}
     yes = {item: corpus[f"true_{item}"] == "yes" for item in read_toml(demo)["scale"]["items"]}
     for item, phrase in (words | {"exclaims": "!"}).items():
         assert (corpus.text.str.contains(phrase) == yes[item]).all()

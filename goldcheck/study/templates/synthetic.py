@@ -16,7 +16,7 @@ _DAYS = 730
 _URGENCY = {
     "stakes": (1.6, 0.3, ", and the stakes are high"),
     "hurry": (1.9, -1.0, ", and time is short"),
-    "appeal": (1.2, -0.5, ", so join us"),
+    "appeal": (1.2, -0.5, ", so spread the word"),
     "exclaims": (1.4, -1.3, "!"),
 }
 
@@ -65,7 +65,7 @@ def generate(n_units: int, n_gold: int, *, seed: int) -> tuple[pd.DataFrame, pd.
 def _add_urgency(corpus: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     """Draw the items' answers from the 2PL model, and word each sentence to match."""
     urgency = rng.standard_normal(len(corpus))
-    text, truth = corpus["text"].str.removesuffix("."), {}
+    text, truth = corpus["text"].str.rstrip(".!"), {}
     for item, (slope, intercept, words) in _URGENCY.items():
         yes = rng.logistic(size=len(corpus)) < slope * urgency + intercept
         text, truth[f"true_{item}"] = text.mask(yes, text + words), np.where(yes, "yes", "no")
