@@ -29,7 +29,7 @@ def read_responses(
     observed = read_table(paths[0], expect=[id_name, *items])
     names = [str(observed.column(item, "--items").name) for item in items]
     names = names or _items(observed, id_name)
-    if all(yes_no(name) for name in names):
+    if sum(bool(yes_no(name)) for name in names) > len(names) / 2:
         raise InputError(f"{paths[0].name} has no item names. Add a first row that names them.")
     tables = [observed, *(read_table(path, expect=[id_name, *names]) for path in paths[1:])]
     if not items:

@@ -42,7 +42,7 @@ def test_the_lambda_plot_draws_the_naive_bias_and_each_optimum(results):
     dashed = [line.get_ydata()[0] for line in bias.lines if line.get_linestyle() == "--"]
     assert dashed == [row["bias"] for row in grid["naive_bias"]]
     ticks = [segment[0, 0] for segment in risk.collections[-1].get_segments()]
-    assert ticks == grid["best_lambda_by_replication"]
+    assert ticks == [lam for lam in grid["best_lambda_by_replication"] if lam is not None]
 
 
 def test_the_markdown_pages(results):
