@@ -49,6 +49,11 @@ class Design:
         return np.asarray(self.expansion / (self.expansion @ self.audited))
 
     @property
+    def effective_size(self) -> float:
+        """Kish's: the number of equally weighted units that would be as precise."""
+        return float(1 / (self.weights**2 @ self.audited))
+
+    @property
     def is_equal(self) -> bool:
         return bool(np.ptp(self.expansion) <= 1e-12 * self.expansion.max())
 

@@ -33,7 +33,7 @@ class Audit:
         conf: float = 0.95,
         interval: Interval = "score",
     ) -> None:
-        self._design, self._cells, self._corpus = design, cells, corpus
+        self._design, self.cells, self._corpus = design, cells, corpus
         self._conf, self._interval = conf, interval
         self._shape = cells.both.shape[1:]
         self.n_corpus, self.n_audit = int(design.sizes.sum()), int(design.audited.sum())
@@ -45,7 +45,7 @@ class Audit:
         if not self.n_audit:
             return None
         expansion = self._design.expansion / self._design.expansion.max()
-        return float(expansion @ self._cells.both.sum(axis=1) / (expansion @ self._design.audited))
+        return float(expansion @ self.cells.both.sum(axis=1) / (expansion @ self._design.audited))
 
     def shares(self, estimator: Estimator) -> Shares:
         return self.tuned[0] if estimator == "tuned" else self.difference
@@ -59,7 +59,7 @@ class Audit:
         if len(self._design.sizes) > 1 and self.n_audit:
             return self._weighted(lam, np.array([1 - lam, 1, -lam, 0])[:, None])
         return estimate_shares(
-            Cells(*(cell.sum(axis=0) for cell in self._cells)),
+            Cells(*(cell.sum(axis=0) for cell in self.cells)),
             self.naive,
             n_audit=self.n_audit,
             n_corpus=self.n_corpus,
@@ -71,8 +71,12 @@ class Audit:
     @cached_property
     def tuned(self) -> tuple[Shares, Floats]:
         """Shares post-stratified on the model's label, and the λ that this amounts to."""
-        n_chosen = self._cells.model.sum(axis=0)
+        n_chosen = self.cells.model.sum(axis=0)
         tunable = np.minimum(n_chosen, self.n_audit - n_chosen) >= MIN_TO_TUNE
+        if len(self._design.sizes) > 1 and self.n_audit:
+            # Many light units must not hide that the heavy strata are too thin to tune on.
+            expected = np.minimum(self.naive, 1 - self.naive) * self._design.effective_size
+            tunable &= expected >= MIN_TO_TUNE / 2
         if not tunable.any():
             return self.difference, np.full(self._shape, 1.0 if self.n_audit else np.nan)
         both, gold_only, model_only, _ = self._sample.proportions
@@ -98,9 +102,9 @@ class Audit:
     @cached_property
     def _sample(self) -> StratifiedSample:
         design, n_strata = self._design, len(self._design.sizes)
-        cells = [cell.reshape(n_strata, -1) for cell in self._cells]
+        cells = [cell.reshape(n_strata, -1) for cell in self.cells]
         neither = design.audited[:, None] - cells[0] - cells[1] - cells[2]
-        corpus = np.broadcast_to(self._corpus, self._cells.both.shape).reshape(n_strata, -1)
+        corpus = np.broadcast_to(self._corpus, self.cells.both.shape).reshape(n_strata, -1)
         chosen, withheld = corpus > 0, corpus < design.sizes[:, None]
         possible = np.array([chosen, withheld, chosen, withheld])
         return StratifiedSample(design, np.array([*cells, neither]), possible)

@@ -70,17 +70,25 @@ class StratifiedSample:
         variances *= (design.weights**2 * self._unaudited)[stratum]
         se = np.sqrt(np.bincount(sample, variances, size))
 
-        deviations *= self._step[stratum]
-        lowest, highest = np.zeros((2, size))
         reachable = np.where(self._possible, deviations, 0)
-        np.minimum.at(lowest, sample, reachable.min(axis=0))
-        np.maximum.at(highest, sample, reachable.max(axis=0))
+        reach = np.array([-reachable.min(axis=0), reachable.max(axis=0)])
+        lowest, highest = self._largest(reach * self._step[stratum])
+        # Near a census, the score interval can be too short to hold one more unit.
+        one_unit = self._largest(reach * (self._unaudited[stratum] > 0)) / design.sizes.sum()
+        deviations *= self._step[stratum]
         kind, row = np.nonzero((counts > 0) & (deviations != 0))
         copies = counts[kind, row] * self._copies[stratum[row]]
         seen = Deviations(sample[row], copies, deviations[kind, row])
         n = float(self._corrected_sizes() @ self._copies)
-        below, above = margins_within(seen, np.full(size, n), lowest, highest, z)
-        return Spread(se, np.maximum(n * below, z * se), np.maximum(n * above, z * se))
+        margins = n * np.array(margins_within(seen, np.full(size, n), -lowest, highest, z))
+        return Spread(se, *np.maximum(np.maximum(margins, z * se), one_unit))
+
+    def _largest(self, rows: Floats) -> Floats:
+        """Each row's largest value in each sample, over the telling strata."""
+        largest = np.zeros((len(rows), self.proportions.shape[1]))
+        for out, row in zip(largest, rows, strict=True):
+            np.maximum.at(out, self._sample, row)
+        return largest
 
     def _corrected_sizes(self) -> Floats:
         """Audited counts, raised so that sums of squares get the n − 1 divisor."""
