@@ -70,6 +70,8 @@ def build_frame(coded: pd.DataFrame, gold: pd.DataFrame, categories: Labels | No
     names, codes = encode_labels(
         {"coded": coded["label"], "gold": gold["label"][is_test]}, categories
     )
+    if gold.empty and "stratum" not in coded:  # with strata, no audit leaves every unit unaudited
+        raise InputError("gold has no rows. Give it the audit's labels.")
     rows, link_by = link(coded, gold)
     matched = rows[is_test] != MISSING
     rows, labels = rows[is_test][matched], codes["gold"][matched]

@@ -30,7 +30,7 @@ def link(coded: pd.DataFrame, gold: pd.DataFrame) -> tuple[Ints, LinkBy]:
         _refuse_repeats("coded", coded_keys, link_by)
 
     audited = np.flatnonzero(coded_keys.isin(gold_keys))
-    if not len(audited):
+    if len(gold) and not len(audited):
         raise InputError(
             f"No gold unit matches a coded unit by {link_by} (gold starts with "
             f"{_first(gold_keys)}, coded with {_first(coded_keys)}). "
