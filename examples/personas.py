@@ -96,4 +96,9 @@ if __name__ == "__main__":
     fits = {"Calibrated": calibration.fit, "Human-only": calibration.human_only}
     for name, fit in (fits | {"Naive": calibration.naive}).items():
         errors = (fit.items[["a", "d"]] - ITEMS[["a", "d"]]).to_numpy()
-        print(f"{name}: root mean squared error {np.sqrt((errors**2).mean()):.3f} from the truth")
+        held = abs(errors) < 1.96 * fit.items[["se_a", "se_d"]].to_numpy()
+        print(
+            f"{name}: {held.sum()} of {held.size} intervals hold the truth. "
+            f"The root mean squared error is {np.sqrt((errors**2).mean()):.2f}."
+        )
+    print("The gain over human-only holds on average: in one sample, either can be the nearer.")

@@ -45,3 +45,8 @@ def test_campaign_keyword_rules_score_as_published(example, tmp_path):
     kappa = [rules["kappa"][part] for part in ("estimate", "ci_lo", "ci_hi")]
     assert kappa == pytest.approx([0.59, 0.45, 0.71], abs=0.01)
     assert results["run"]["usage"]["calls"] == 12
+
+
+def test_personas_calibrate_to_the_truth_and_pooling_does_not(example):
+    calibrated, _, naive = map(int, re.findall(r"(\d+) of 12 intervals", example("personas")))
+    assert naive <= 3 < 10 <= calibrated

@@ -28,7 +28,7 @@ def scale_findings(results: Record) -> list[str]:
         *calibration["summary"],
         *calibration["notes"],
         "The ability scores in labels.csv (theta) apply these parameters to the model's answers, "
-        "so each score keeps the model's errors.",
+        "so each score keeps the model's errors. A score of −6 or 6 means off the scale.",
     ]
 
 

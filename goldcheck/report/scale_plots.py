@@ -42,7 +42,7 @@ def items_plot(calibration: Record) -> Figure:
         axes.hlines(places, column(rows, f"{key}_lo"), column(rows, f"{key}_hi"), BLUE, lw=1.3)
         axes.plot(column(rows, key), places, "o", ms=4.8, color=BLUE, label=label)
         axes.axvline(0, color=MUTED, lw=0.6)
-        axes.xaxis.set_major_locator(MaxNLocator(5))
+        axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axes.grid(axis="x")
         name_rows(axes, [""] * len(names) if panel else names)
         add_heading(axes, f"{title} ({key})")
