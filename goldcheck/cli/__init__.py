@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from goldcheck.cli import calibration, inspecting, running
+from goldcheck.cli import auditing, calibration, inspecting, on_files, running
 from goldcheck.cli.output import fail
 from goldcheck.errors import GoldcheckError
 
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they can print local variables, and one may be a key
     rich_markup_mode=None,
 )
-for module in (running, inspecting, calibration):
+for module in (running, auditing, inspecting, on_files, calibration):
     app.add_typer(module.app)
 
 

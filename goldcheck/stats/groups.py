@@ -15,7 +15,7 @@ from goldcheck.stats.estimators import Estimator
 from goldcheck.stats.frame import Frame, build_frame
 from goldcheck.stats.inputs import MISSING, Floats, Ints, Labels, as_text, check_choice, check_conf
 from goldcheck.stats.result import Block, Result, counted, level, named
-from goldcheck.stats.shares import ROUNDING, Shares
+from goldcheck.stats.shares import ROUNDING, Interval, Shares
 
 BLANK = "(blank)"
 MIN_AUDITED = 10
@@ -54,6 +54,7 @@ def gold_correct_by(
     *,
     ordered: bool = False,
     conf: float = 0.95,
+    interval: Interval = "score",
     estimator: Estimator = "difference",
     categories: Labels | None = None,
 ) -> GroupShares:
@@ -64,6 +65,7 @@ def gold_correct_by(
     many with the largest.
     """
     check_conf(conf)
+    check_choice("interval", interval, get_args(Interval))
     check_choice("estimator", estimator, get_args(Estimator))
     frame = build_frame(coded, gold, categories)
     groups, codes = _encode_groups(coded, by)
@@ -74,7 +76,7 @@ def gold_correct_by(
     )
     n_corpus = inside[:, :-1].sum(axis=1)
     labelled = np.where(n_corpus[:, None] > 0, inside, outside)[:, :-1]
-    n_audit, shares = estimate_groups(frame, codes, n_groups, conf, estimator)
+    n_audit, shares = estimate_groups(frame, codes, n_groups, conf, estimator, interval)
     with np.errstate(invalid="ignore"):
         naive = labelled / labelled.sum(axis=1, keepdims=True)
     counts = {"n_corpus": n_corpus, "n_unaudited": outside.sum(axis=1), "n_audit": n_audit}
@@ -120,7 +122,12 @@ def _encode_groups(coded: pd.DataFrame, by: str) -> tuple[list[str], Ints]:
 
 
 def estimate_groups(
-    frame: Frame, codes: Ints, n_groups: int, conf: float, estimator: Estimator
+    frame: Frame,
+    codes: Ints,
+    n_groups: int,
+    conf: float,
+    estimator: Estimator,
+    interval: Interval = "score",
 ) -> tuple[Ints, Shares]:
     """Each group's number of audit pairs, and shares of the shape (groups, categories)."""
     codes = np.where(frame.covered & (frame.model != MISSING), codes, n_groups)
@@ -130,7 +137,7 @@ def estimate_groups(
     n_audit = np.bincount(audited, minlength=n_groups + 1)[:-1]
     shares = np.full((4, n_groups, len(frame.names)), np.nan)
     for group in np.flatnonzero(n_audit >= np.clip(sizes[:-1], 1, MIN_AUDITED)):
-        audit = frame.audit(frame.count(members[group]), audited == group, conf)
+        audit = frame.audit(frame.count(members[group]), audited == group, conf, interval)
         shares[:, group] = audit.shares(estimator)
     return n_audit, Shares(*shares)
 
