@@ -86,7 +86,9 @@ def run_plain(path, rerun=None, yes=True):
                 for chunk in job.chunks():
                     coder.code(chunk)
         evidence = gather_evidence(job)
-        results = {name: analyse(evidence) for name, analyse in analyses.ANALYSES.items()}
+        results = {
+            name: analyses.ANALYSES[name](evidence) for name in analyses.wanted_analyses(evidence)
+        }
         return publish(job, evidence, results, {})
 
 

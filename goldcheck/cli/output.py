@@ -3,12 +3,15 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from goldcheck.errors import GoldcheckError
 from goldcheck.report.console import printable
+
+if TYPE_CHECKING:
+    from goldcheck.stats import Result
 
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file, or its folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
@@ -17,6 +20,13 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Agree to the cost withou
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def show(result: "Result", as_json: bool) -> None:
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print(result)
 
 
 def ask(question: str) -> bool:

@@ -51,6 +51,15 @@ def wordings(connection: Connection) -> pd.DataFrame:
     return history.drop_duplicates(["unit_id", "variable", "label"], keep="last")
 
 
+def which_are_labelled(connection: Connection, version_id: int | None) -> pd.DataFrame:
+    """A column of booleans for each variable, indexed by unit. Shows no label."""
+    return _labels(connection, version_id, "dev", "test").notna()
+
+
+def dev_labels(connection: Connection, version_id: int | None) -> pd.DataFrame:
+    return _labels(connection, version_id, "dev")
+
+
 def look_at_test_labels(
     db: Database, version_id: int, run_id: int | None, purpose: str, **subject: Any
 ) -> pd.DataFrame:
@@ -62,12 +71,12 @@ def look_at_test_labels(
         return _labels(connection, version_id, "test")
 
 
-def _labels(connection: Connection, version_id: int, split: str) -> pd.DataFrame:
+def _labels(connection: Connection, version_id: int | None, *splits: str) -> pd.DataFrame:
     """A column for each variable, indexed by unit. Leaves out stale labels and withdrawn units."""
     query = (
         sa.select(*(gold_labels.c[name] for name in DTYPES))
         .join(units)
-        .where(gold_labels.c.version_id == version_id, units.c.split == split)
+        .where(gold_labels.c.version_id == version_id, units.c.split.in_(splits))
         .where(gold_labels.c.text_hash == units.c.text_hash, ~units.c.withdrawn)
     )
     labels = read_frame(connection, query, DTYPES)

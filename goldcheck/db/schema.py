@@ -62,6 +62,48 @@ units = Table(
     CheckConstraint("split IN ('dev', 'test')", name="split"),
 )
 
+audits = Table(
+    "audits",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Text, nullable=False),
+    Column("kind", Text, nullable=False),  # file, draw or top-up
+    Column("ingest_id", ForeignKey("ingests.id"), nullable=False),  # the corpus drawn from
+    Column("details", Json, nullable=False),
+)
+
+strata = Table(
+    "strata",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("audit_id", ForeignKey("audits.id"), nullable=False),
+    Column("label", Text, nullable=False),  # "variable=model label"; empty if not stratified
+    Column("test_rate", Double, nullable=False),  # a unit's chance to be in the test sample
+)
+
+frames = Table(
+    "frames",
+    metadata,
+    Column("stratum_id", ForeignKey("strata.id"), primary_key=True),
+    Column("unit_id", ForeignKey("units.id"), primary_key=True),
+    Column("text_hash", BigInteger, nullable=False),  # the wording that could have been drawn
+    Column("drawn_in", ForeignKey("audits.id")),
+    sqlite_with_rowid=False,
+)
+
+codings = Table(
+    "codings",
+    metadata,
+    Column("id", Integer, primary_key=True),  # a coder's later label replaces the earlier one
+    Column("at", Text, nullable=False),
+    Column("coder", Text, nullable=False),
+    Column("settles", Boolean, nullable=False),  # the ruling on a disagreement
+    Column("unit_id", ForeignKey("units.id"), nullable=False),
+    Column("variable", Text, nullable=False),
+    Column("label", Text, nullable=False),
+    Column("text_hash", BigInteger, nullable=False),
+)
+
 gold_versions = Table(
     "gold_versions",
     metadata,
@@ -158,6 +200,27 @@ labels = Table(
     CheckConstraint("outcome IN ('answered', 'no_answer', 'excluded')", name="outcome"),
     CheckConstraint("(label IS NOT NULL) = (outcome = 'answered')", name="label_if_answered"),
     sqlite_with_rowid=False,
+)
+
+reviews = Table(
+    "reviews",
+    metadata,
+    Column("id", Integer, primary_key=True),  # a call's latest review stands
+    Column("at", Text, nullable=False),
+    Column("call_id", ForeignKey("calls.id"), nullable=False, index=True),
+    Column("decision", Text, nullable=False),
+    Column("reviewer", Text),
+    Column("note", Text),
+    CheckConstraint("decision IN ('accept', 'correct', 'reject')", name="decision"),
+)
+
+edits = Table(
+    "edits",
+    metadata,
+    Column("review_id", ForeignKey("reviews.id"), primary_key=True),
+    Column("unit_id", ForeignKey("units.id"), primary_key=True),
+    Column("variable", Text, primary_key=True),
+    Column("label", Text, nullable=False),  # stands beside the model's, and enters no score
 )
 
 ledger = Table(

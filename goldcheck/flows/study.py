@@ -7,6 +7,7 @@ from prefect.states import Cancelled, Completed, Failed
 from prefect.utilities.annotations import quote
 
 from goldcheck.flows.coding import CANCELLED, Watch, code_here
+from goldcheck.pipeline.analyses import wanted_analyses
 from goldcheck.pipeline.job import Job
 from goldcheck.pipeline.results import Results
 from goldcheck.tasks import steps
@@ -28,11 +29,8 @@ def run_job(job: Job, watch: Watch) -> Results:
     coding = code(job, watch)
     watch(None)
     evidence = steps.read_evidence(quote(job), wait_for=coding[-1:])
-    futures = {
-        name: task.submit(quote(evidence))
-        for name, task in steps.analyses.items()
-        if name != "calibration" or evidence.scale
-    }
+    wanted = wanted_analyses(evidence)
+    futures = {name: steps.analyses[name].submit(quote(evidence)) for name in wanted}
     outcomes = {name: future.result(raise_on_failure=False) for name, future in futures.items()}
     errors = {
         name: f"{type(outcome).__name__}: {outcome}"

@@ -4,31 +4,49 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import pandas as pd
+from sqlalchemy import Connection
 
+from goldcheck.db import audits as audit_store
 from goldcheck.db import gold as gold_store
 from goldcheck.db import runs
 from goldcheck.labellers.outcomes import Outcome
+from goldcheck.pipeline import coders
+from goldcheck.pipeline.design import NEARLY_ALL, AuditDesign, load_design
 from goldcheck.pipeline.job import Job
 from goldcheck.pipeline.progress import Progress, load_progress
 from goldcheck.pipeline.selection import unsent_reason
+from goldcheck.stats import plain
 from goldcheck.study.codebook import Codebook
+from goldcheck.study.corpus import field_values
+from goldcheck.study.groups import group_names
+from goldcheck.study.settings import Grouping
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """The frames are indexed by unit. No analysis reads anything else."""
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """What the analyses need besides the units."""
 
     codebook: Codebook
     scale: tuple[str, ...]  # its items
     scale_model: Literal["2pl", "1pl"]
+    by: tuple[Grouping, ...]
+    estimator: Literal["difference", "tuned"]
     seed: int
     protocol_hash: str
     protocol_label: str
     stopped: str | None
     gold_details: dict[str, Any] | None
     baseline_details: dict[str, Any] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence(Terms):
+    """The frames are indexed by unit. No analysis reads anything else."""
+
     progress: Progress = field(repr=False)
     gold: pd.DataFrame = field(repr=False)  # the test split: a column for each variable
+    strata: pd.DataFrame = field(repr=False)  # by variable; missing where no audit speaks
+    groups: pd.DataFrame = field(repr=False)  # a column for each of `by`
     baseline: "pd.Series[str] | None" = field(repr=False)
 
     @property
@@ -37,52 +55,97 @@ class Evidence:
 
     @property
     def in_frame(self) -> "pd.Series[bool]":
-        """The units that the audit could have drawn."""
-        last_ingest = (self.gold_details or {}).get("frame_ingest") or 0
-        units = self.progress.units
-        return units["in_corpus"] & (units["ingest_id"] <= last_ingest)
+        """The units that a random audit speaks for, on every item of the scale."""
+        return self.strata[list(self.scale)].notna().all(axis="columns")
 
     @property
     def equal_weights(self) -> bool:
-        return True
+        """Whether all of those had, near enough, the same chance to be in the test sample."""
+        chances = pd.concat([self.chances(item)[self.in_frame] for item in self.scale], axis=1)
+        return bool((chances.min() >= NEARLY_ALL * chances.max()).all())
+
+    def chances(self, variable: str) -> "pd.Series[float]":
+        """Each unit's inclusion probability: the share of its stratum with a test label."""
+        strata = self.strata[variable]
+        tested = self.gold[variable].notna().reindex(strata.index, fill_value=False)
+        return tested.groupby(strata).transform("mean")
 
 
-def gather_evidence(job: Job) -> Evidence:
+def gather_evidence(job: Job, purpose: str | None = None) -> Evidence:
     """Reads the test labels, and so writes to the ledger, unless there is nothing to score."""
+    study, codebook = job.study, job.locked.protocol.codebook
     with job.db.read() as connection:
         run = runs.get_run(connection, job.run_id)
         progress = load_progress(connection, job.locked, job.units, unsent_reason(run))
-        version_id = run["gold_version_id"] if job.study.gold else None
-        version = version_id and gold_store.get_version(connection, version_id)
-        baseline = baseline_details = None
-        if job.baseline and version:
-            baseline = job.baseline.label(
-                connection, progress.units[progress.units["split"] == "test"]
-            )
+        version_id = run["gold_version_id"]
+        design = load_design(connection, study, job.units, version_id)
+        units, baseline, baseline_details = progress.units, None, None
+        tested = units[units["split"] == "test"]
+        if job.baseline and version_id:
+            baseline = job.baseline.label(connection, tested)
             baseline_details = job.baseline.describe(baseline)
-    gold = pd.DataFrame(index=progress.units.index[:0])
-    if version and not progress.excluded.all():
+    gold = pd.DataFrame(index=units.index[:0])
+    if version_id and len(tested) and not progress.excluded.all():
         gold = gold_store.look_at_test_labels(
             job.db,
-            version["id"],
+            version_id,
             job.run_id,
-            "analysis",
+            purpose or ("pilot" if job.kind == "pilot" else "analysis"),
             protocol=job.locked.hash,
             baseline=baseline_details and baseline_details["hash"],
         )
-    codebook = job.locked.protocol.codebook
+    gold = gold[gold.index.isin(units.index)].reindex(columns=list(codebook.variables))
+    # Beside a random sample, labels that were chosen some other way would bias every score.
+    drawn = gold.index.isin(design.sample.index)
+    scored = gold[drawn] if drawn.any() else gold
+    with job.db.read() as connection:
+        details = version_id and _describe_gold(
+            connection, job, design, version_id, bool(drawn.any())
+        )
     return Evidence(
         codebook=codebook,
-        scale=job.study.scale.items if job.study.scale else (),
-        scale_model=job.study.scale.model if job.study.scale else "2pl",
-        seed=job.study.seed,
+        scale=study.scale.items if study.scale else (),
+        scale_model=study.scale.model if study.scale else "2pl",
+        by=study.corpus.by,
+        estimator=study.gold.estimator,
+        seed=study.seed,
         protocol_hash=job.locked.hash,
         protocol_label=job.locked.label,
         stopped=run["stopped"],
-        gold_details=version
-        and {"version": version_id, "hash": version["hash"], **version["details"]},
+        gold_details=details and details | {"n_undrawn": len(gold) - len(scored)},
         baseline_details=baseline_details,
         progress=progress,
-        gold=gold.reindex(columns=list(codebook.variables)).astype("str"),
+        gold=scored.astype("str"),
+        strata=pd.DataFrame(
+            {v: design.strata_of(v) for v in codebook.variables}, units.index, dtype="Int32"
+        ),
+        groups=pd.DataFrame(
+            {
+                g.name: group_names(field_values(units["fields"], g.column), g)
+                for g in study.corpus.by
+            },
+            units.index,
+        ),
         baseline=baseline,
     )
+
+
+def _describe_gold(
+    connection: Connection, job: Job, design: AuditDesign, version_id: int, is_random: bool
+) -> dict[str, Any]:
+    version = gold_store.get_version(connection, version_id)
+    codings = coders.current(audit_store.load_codings(connection), job.units)
+    unsettled = pd.Index(coders.disagreements(codings, job.study.codebook)["unit_id"].unique())
+    awaited = design.awaited.difference(design.sample.index[design.from_file])
+    return {
+        "version": version_id,
+        "hash": version["hash"],
+        "sample": "random" if is_random else "other",
+        **version["details"],
+        "n_drawn": len(design.sample),
+        "n_unsettled": len(unsettled),
+        "n_awaited": len(awaited.difference(unsettled)),
+        "n_coders": int(codings["coder"][~codings["settles"]].nunique()),
+        "alpha": plain(coders.reliability(codings, job.study)),
+        "strata": plain(design.table),
+    }

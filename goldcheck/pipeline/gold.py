@@ -1,4 +1,4 @@
-"""Linking a gold file to the stored units, and storing it as a version."""
+"""The gold labels of today: those of the gold file, and those that the coders have settled."""
 
 from typing import Any
 
@@ -6,71 +6,103 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from goldcheck.db import audits as audit_store
 from goldcheck.db import gold as gold_store
 from goldcheck.db import units as unit_store
 from goldcheck.errors import InputError
+from goldcheck.pipeline.coders import settled_labels
+from goldcheck.pipeline.file_frames import frame_gold_file
 from goldcheck.pipeline.ingest import ingest_outside_texts
+from goldcheck.pipeline.links import NO_UNIT, find_units, link_rows, long_labels, refuse_repeats
 from goldcheck.study.corpus import text_key
 from goldcheck.study.gold import GoldFile
 from goldcheck.study.hashing import draw
-from goldcheck.study.settings import GoldSettings, Study
+from goldcheck.study.settings import Study
 
-NO_UNIT = 0
+NO_FILE = {"link_by": "id", "n_unmatched": 0, "n_blank": {}, "n_split_kept": 0}
 
 
 def ingest_gold(
-    connection: Connection,
-    study: Study,
-    settings: GoldSettings,
-    file: GoldFile,
-    units: pd.DataFrame,
-    ingest_id: int,
-) -> tuple[int, pd.DataFrame]:
+    connection: Connection, study: Study, file: GoldFile | None, units: pd.DataFrame, ingest_id: int
+) -> tuple[int | None, pd.DataFrame]:
     """Returns the gold version, and the units with their splits and any outside texts."""
-    hashes = file.text_hashes()
-    unit_ids = _link_by_text(file, hashes, units) if file.ids is None else _link_by_id(file, units)
-    if settings.sample == "other" and file.texts is not None and study.model.provider != "column":
-        # Its ids may be another collection's, so only the same wording makes it the same unit.
-        stored = units["text_hash"].astype("Int64").reindex(unit_ids).set_axis(hashes.index)
-        outside = _outside_texts(file, hashes[(stored != hashes).fillna(True)].dropna())
-        units = ingest_outside_texts(connection, study, units, outside, ingest_id)
-        unit_ids[outside.index] = _find(units["key"][~units["in_corpus"]], outside["key"])
+    labels = settled_labels(audit_store.load_codings(connection), study.codebook, units)
+    details: dict[str, Any] = NO_FILE
+    if file:
+        from_file, details, units = _ingest_file(connection, study, file, units, ingest_id)
+        labels = pd.concat([labels, from_file], ignore_index=True)
     else:
         units = withdraw_outside_texts(connection, study, units, ingest_id)
-    linked = unit_ids[unit_ids != NO_UNIT]
-    _check_links(file, linked)
-    units, n_kept = store_splits(connection, study, units, linked, file.splits)
-
-    labels = file.labels.loc[linked.index].assign(id=linked, text=hashes)
-    labels = labels.melt(["id", "text"], var_name="variable", value_name="label")
-    labels = labels.dropna(subset="label").rename(columns={"id": "unit_id"})
-    earlier = gold_store.wordings(connection).astype({"text_hash": "Int64"})
-    labels = labels.merge(earlier, how="left")
-    present = pd.Series(units["text_hash"].loc[labels["unit_id"]].to_numpy(), dtype="Int64")
-    labels["text_hash"] = labels["text"].fillna(labels["text_hash"]).fillna(present)
-    stale = labels["unit_id"][labels["text_hash"] != present].unique()
-    if len(stale) == len(linked) > 0:
-        raise InputError(
-            f"{settings.path}: no text there is the corpus's text for the same id. "
-            "Check the ids, or remove the text column if it was shortened."
-        )
-    current = units.loc[linked[~linked.isin(stale)]]
+    if labels.empty:
+        return None, units
+    # A label for the present wording comes first, and then the file's.
+    labels = labels.assign(fresh=_is_fresh(labels, units)).sort_values("fresh", kind="stable")
+    labels = labels.drop_duplicates(["unit_id", "variable"], keep="last")
+    stale = np.unique(labels["unit_id"][~labels["fresh"]])
+    current = units.loc[np.setdiff1d(labels["unit_id"], stale)]
     splits = current["split"][~current["withdrawn"]]
-    details: dict[str, Any] = {
-        "link_by": "text" if file.ids is None else "id",
-        "frame_ingest": _frame_ingest(connection, study, settings, linked, units, ingest_id),
+    details = details | {
         "n_dev": int((splits == "dev").sum()),
         "n_test": int((splits == "test").sum()),
         "n_stale": len(stale),
         "stale_ids": units["key"][stale[:20]].tolist(),
         "n_withdrawn": int(current["withdrawn"].sum()),
-        "n_unmatched": len(unit_ids) - len(linked),
-        "n_blank": {
-            name: int(blank) + file.n_unlabelled for name, blank in file.labels.isna().sum().items()
-        },
-        "n_split_kept": n_kept,
     }
     return gold_store.store_version(connection, labels, details), units
+
+
+def _is_fresh(labels: pd.DataFrame, units: pd.DataFrame) -> "pd.Series[bool]":
+    return labels["text_hash"] == units["text_hash"][labels["unit_id"]].to_numpy()
+
+
+def _ingest_file(
+    connection: Connection, study: Study, file: GoldFile, units: pd.DataFrame, ingest_id: int
+) -> tuple[pd.DataFrame, dict[str, Any], pd.DataFrame]:
+    settings, hashes, unit_ids = study.gold, file.text_hashes(), link_rows(file, units)
+    link_by = "text" if file.ids is None else "id"
+    if settings.sample == "other" and file.texts is not None and study.model.provider != "column":
+        # Its ids may be another collection's, so only the same wording makes it the same unit.
+        stored = units["text_hash"].astype("Int64").reindex(unit_ids).set_axis(hashes.index)
+        outside = _outside_texts(file, hashes[(stored != hashes).fillna(True)].dropna())
+        units = ingest_outside_texts(connection, study, units, outside, ingest_id)
+        unit_ids[outside.index] = find_units(units["key"][~units["in_corpus"]], outside["key"])
+    else:
+        units = withdraw_outside_texts(connection, study, units, ingest_id)
+    linked = unit_ids[unit_ids != NO_UNIT]
+    if linked.empty:
+        problem = (
+            "has a label" if file.labels.empty else f"matches a unit of the corpus by {link_by}"
+        )
+        raise InputError(f"{settings.path}: no row {problem}. Check [gold] path, or remove it.")
+    refuse_repeats(file, linked)
+    units, n_kept = store_splits(connection, study, units, linked, file.splits)
+    labels = _with_wordings(connection, long_labels(file, linked, hashes), units)
+    if not _is_fresh(labels, units).any():
+        raise InputError(
+            f"{settings.path}: no text there is the corpus's text for the same id. "
+            "Check the ids, or remove the text column if it was shortened."
+        )
+    if settings.sample == "random":
+        frame_gold_file(connection, settings, pd.Index(linked), units)
+    blank = file.labels.isna().sum() + file.n_unlabelled
+    details = {
+        "link_by": link_by,
+        "n_unmatched": len(unit_ids) - len(linked),
+        "n_blank": {name: int(count) for name, count in blank.items()},
+        "n_split_kept": n_kept,
+    }
+    return labels, details, units
+
+
+def _with_wordings(
+    connection: Connection, labels: pd.DataFrame, units: pd.DataFrame
+) -> pd.DataFrame:
+    """Where the file shows no text, a label is for the wording at the time it first appeared."""
+    earlier = gold_store.wordings(connection).astype({"text_hash": "Int64"})
+    labels = labels.merge(earlier.rename(columns={"text_hash": "earlier"}), how="left")
+    present = pd.Series(units["text_hash"].loc[labels["unit_id"]].to_numpy(), dtype="Int64")
+    hashes = labels["text_hash"].fillna(labels.pop("earlier")).fillna(present)
+    return labels.assign(text_hash=hashes.astype("int64"))
 
 
 def withdraw_outside_texts(
@@ -78,6 +110,11 @@ def withdraw_outside_texts(
 ) -> pd.DataFrame:
     nothing = units[["key", "text_hash", "fields"]].iloc[:0].assign(text="")
     return ingest_outside_texts(connection, study, units, nothing, ingest_id)
+
+
+def splits_by_lot(study: Study, keys: "pd.Series[str]") -> "pd.Series[str]":
+    lots = np.array(draw(study.seed, "split", keys.tolist()))
+    return pd.Series(np.where(lots < study.gold.test_share, "test", "dev"), keys.index, "str")
 
 
 def store_splits(
@@ -88,9 +125,7 @@ def store_splits(
     given: "pd.Series[str] | None" = None,
 ) -> tuple[pd.DataFrame, int]:
     """Give each unit its split, once. Also counts the given splits that came too late."""
-    share = study.gold.test_share if study.gold else 0.7
-    lots = np.array(draw(study.seed, "split", units["key"][unit_ids].tolist()))
-    splits = pd.Series(np.where(lots < share, "test", "dev"), unit_ids.index, "str")
+    splits = splits_by_lot(study, units["key"][unit_ids]).set_axis(unit_ids.index)
     before = units["split"][unit_ids].set_axis(unit_ids.index)
     n_kept = 0
     if given is not None:
@@ -100,50 +135,6 @@ def store_splits(
     new = splits.set_axis(pd.Index(unit_ids))[before.isna().to_numpy()]
     unit_store.update_units(connection, new.to_frame("split"))
     return units.assign(split=units["split"].fillna(new)), n_kept
-
-
-def _find(values: pd.Series, wanted: pd.Series) -> "pd.Series[int]":
-    """The id of the unit that has each wanted value."""
-    candidates = values[values.isin(wanted)]
-    ids = pd.Series(candidates.index, pd.Index(candidates))
-    return ids.reindex(wanted, fill_value=NO_UNIT).set_axis(wanted.index)
-
-
-def _link_by_id(file: GoldFile, units: pd.DataFrame) -> "pd.Series[int]":
-    assert file.ids is not None
-    keys = units["key"][units["in_corpus"]]
-    found = _find(keys, file.ids)
-    numbers = file.ids[(found == NO_UNIT) & file.ids.str.isdigit()]
-    if numbers.empty:
-        return found
-    # A spreadsheet drops leading zeros. Where every id has one width, they can be put back.
-    if keys.str.isdigit().all() and keys.str.len().nunique() == 1:
-        return _find(keys, file.ids.str.zfill(len(keys.iloc[0])))
-    if (twins := numbers.str.lstrip("0").isin(keys.str.lstrip("0"))).any():
-        raise InputError(
-            f"{file.table.first_place(twins)}: this id is in the corpus only with other leading "
-            "zeros, which spreadsheets drop. Save the ids as text in both files."
-        )
-    return found
-
-
-def _link_by_text(
-    file: GoldFile, hashes: "pd.Series[int]", units: pd.DataFrame
-) -> "pd.Series[int]":
-    if hashes.isna().any():
-        place = file.table.first_place(hashes.isna())
-        raise InputError(f"{place}: this label has no text to link it by. Add the text or an id.")
-    hashes = hashes.astype("int64")
-    same = units[units["in_corpus"] & ~units["withdrawn"] & units["text_hash"].isin(hashes)]
-    # A copy that arrives after the audit does not unsettle a link that was already made.
-    audited = same["split"].notna()
-    found = same["text_hash"][audited | ~same["text_hash"].isin(same["text_hash"][audited])]
-    if (ambiguous := hashes.isin(found[found.duplicated()])).any():
-        raise InputError(
-            f"{file.table.first_place(ambiguous)}: this text occurs more than once in the "
-            "corpus. Supply an id column in both files, and name it in [corpus] id."
-        )
-    return _find(found, hashes)
 
 
 def _outside_texts(file: GoldFile, hashes: "pd.Series[int]") -> pd.DataFrame:
@@ -160,50 +151,3 @@ def _outside_texts(file: GoldFile, hashes: "pd.Series[int]") -> pd.DataFrame:
             "fields": "{}",
         }
     )
-
-
-def _check_links(file: GoldFile, linked: "pd.Series[int]") -> None:
-    if linked.empty:
-        by = "text" if file.ids is None else "id"
-        problem = "has a label" if file.labels.empty else f"matches a unit of the corpus by {by}"
-        raise InputError(
-            f"{file.table.path}: no row {problem}. Check [gold] path, or remove [gold] for now."
-        )
-    if (repeated := linked.duplicated()).any():
-        place = file.table.first_place(repeated)
-        raise InputError(f"{place}: an earlier row labels the same unit. Keep one row for each.")
-
-
-def _frame_ingest(
-    connection: Connection,
-    study: Study,
-    settings: GoldSettings,
-    linked: "pd.Series[int]",
-    units: pd.DataFrame,
-    ingest_id: int,
-) -> int | None:
-    """The last ingest whose units this sample could have drawn."""
-    if settings.sample != "random":
-        return None
-    growth = [ingest for ingest in unit_store.list_ingests(connection) if ingest["n_new"]]
-    newest = int(units["ingest_id"][linked].max())
-    if (day := settings.drawn_from) is not None:
-        # Units that came on the day itself were in the frame only if the sample shows it.
-        known = [i["id"] for i in growth if (i["at"][:10], i["id"]) <= (day.isoformat(), newest)]
-        # goldcheck may first have seen the corpus some time after the draw.
-        frame: int = max(known, default=growth[0]["id"])
-    else:
-        frames = [v["details"]["frame_ingest"] for v in gold_store.list_versions(connection)]
-        frame = next((f for f in reversed(frames) if f), growth[0]["id"] if len(growth) == 1 else 0)
-    if newest > frame:
-        arrivals = ", ".join(f"{i['n_new']:,} units on {i['at'][:10]}" for i in growth[-5:])
-        problem = (
-            f"it labels units that arrived after {day}"
-            if day
-            else "these labels appeared after the corpus grew, so their sampling frame is unknown"
-        )
-        raise InputError(
-            f"{settings.path}: {problem}. Set [gold] drawn_from to the date of the corpus that "
-            f"the whole sample was drawn from (it gained {arrivals})."
-        )
-    return frame

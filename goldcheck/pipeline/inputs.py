@@ -1,14 +1,17 @@
 """Reading a study's files, and bringing the database in line with them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 import pandas as pd
 from sqlalchemy import Connection
 
-from goldcheck.db import runs
+from goldcheck.db import locks, runs
+from goldcheck.db.database import Database, database_exists, open_database
 from goldcheck.db.units import list_ingests
 from goldcheck.pipeline.baseline import Baseline, read_baseline
-from goldcheck.pipeline.gold import ingest_gold, withdraw_outside_texts
+from goldcheck.pipeline.gold import ingest_gold
 from goldcheck.pipeline.ingest import ingest_corpus
 from goldcheck.study.corpus import Corpus, read_corpus
 from goldcheck.study.gold import GoldFile, read_gold
@@ -35,17 +38,33 @@ class Inputs:
 def read_files(study: Study) -> Files:
     baseline = read_baseline(study)
     corpus = read_corpus(study)
-    return Files(corpus, read_gold(study, study.gold) if study.gold else None, baseline)
+    return Files(corpus, read_gold(study), baseline)
 
 
 def store_inputs(connection: Connection, study: Study, files: Files) -> Inputs:
     ingest_id, units = ingest_corpus(connection, study, files.corpus)
-    version = None
-    if study.gold and files.gold:
-        version, units = ingest_gold(connection, study, study.gold, files.gold, units, ingest_id)
-    else:
-        units = withdraw_outside_texts(connection, study, units, ingest_id)
+    version, units = ingest_gold(connection, study, files.gold, units, ingest_id)
     return Inputs(ingest_id, version, _rewording(connection), units)
+
+
+@contextmanager
+def changing(study: Study, *, create: bool = True) -> Iterator[Connection]:
+    """For a change outside a run: one transaction, under the run's lock."""
+    with open_database(study, create=create) as db, locks.hold(db), db.write() as connection:
+        yield connection
+
+
+@contextmanager
+def previewing(study: Study) -> Iterator[tuple[Database, Connection]]:
+    """A transaction that is rolled back, on a scratch database if the study has none yet."""
+    exists = database_exists(study)
+    with (
+        Database(study.database_location if exists else "sqlite://") as db,
+        locks.hold(db) if exists else nullcontext(),  # else it would block a run's commits
+        db.write() as connection,
+    ):
+        yield db, connection
+        connection.rollback()
 
 
 def _rewording(connection: Connection) -> str | None:

@@ -1,7 +1,7 @@
 """Starting a run: check every input, take the lock, ingest, and settle what is to be sent."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -9,12 +9,12 @@ from sqlalchemy import Connection
 
 from goldcheck.db import labels as label_store
 from goldcheck.db import ledger, locks, runs, shards
-from goldcheck.db.database import Database, database_exists, open_database
+from goldcheck.db.database import Database, open_database
 from goldcheck.errors import AlreadyRunningError, InputError, NotConfirmedError
 from goldcheck.labellers.keys import read_key
 from goldcheck.labellers.prices import Estimate, estimate_cost, find_pricer
 from goldcheck.pipeline.baseline import Baseline
-from goldcheck.pipeline.inputs import Files, Inputs, read_files, store_inputs
+from goldcheck.pipeline.inputs import Files, Inputs, previewing, read_files, store_inputs
 from goldcheck.pipeline.progress import load_progress
 from goldcheck.pipeline.selection import Rerun, sending_order, unsent_reason
 from goldcheck.pipeline.work import Work
@@ -108,15 +108,9 @@ def _not_confirmed(question: str) -> NotConfirmedError:
 
 
 def _preview(study: Study) -> _Plan:
-    files, exists = read_files(study), database_exists(study)
-    with (
-        Database(study.database_location if exists else "sqlite://") as db,
-        locks.hold(db) if exists else nullcontext(),  # else it would block a run's commits
-        db.write() as connection,
-    ):
-        plan = _prepare(db, connection, study, files, None)[1]
-        connection.rollback()
-    return plan
+    files = read_files(study)
+    with previewing(study) as (db, connection):
+        return _prepare(db, connection, study, files, None)[1]
 
 
 def _prepare(

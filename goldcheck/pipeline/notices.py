@@ -14,12 +14,17 @@ GOLD_WARNINGS = {
     "n_stale": "was labelled for a wording that has since been edited, and is not used",
     "n_unmatched": "matches no unit of the corpus, and is not used",
     "n_withdrawn": "is for a unit that has left the corpus, and is not used",
+    "n_undrawn": "is not part of a random sample, as the others are, and is not scored",
     "n_split_kept": "names another split than the one it was first given, which it keeps",
 }
 
 
 def notices(
-    study: Study, evidence: Evidence, run: RunSummary, errors: Mapping[str, str]
+    study: Study,
+    evidence: Evidence,
+    run: RunSummary,
+    analyses: Mapping[str, Any],
+    errors: Mapping[str, str],
 ) -> Iterator[Notice]:
     why = f" {run.stop_message}" if run.stop_message else ""
     if run.status == "failed":
@@ -40,47 +45,74 @@ def notices(
         yield Notice("warning", drift)
     for analysis, message in errors.items():
         yield Notice("partial", f"The {analysis} failed ({message}). The other analyses stand.")
-    if study.gold and study.gold.status == "draft":
+    if evidence.gold_details and study.gold.status == "draft":
         yield Notice("provisional", "Provisional: the gold labels are a draft, not yet reviewed.")
     if run.source == "simulated":
         yield Notice("simulated", "Simulated: these labels come from no real model.")
     if study.synthetic:
         yield Notice("simulated", "Synthetic: the texts and gold labels were generated.")
-    for count, problem in GOLD_WARNINGS.items():
-        if n := (evidence.gold_details or {}).get(count):
-            yield Notice("warning", f"{n:,} of the gold rows: each {problem}.")
-    for name, n in (evidence.gold_details or {}).get("n_blank", {}).items():
-        if n:
+    if evidence.gold_details:
+        yield from _gold_notices(evidence.gold_details)
+    for name, correction in analyses.get("correction", {}).items():
+        if correction.implausible:
             yield Notice(
-                "provisional",
-                f"The gold labels are unfinished: {name} is blank in {counted(n, 'row')}. If "
-                "the hard cases were the ones left blank, the scores flatter the model.",
+                "warning",
+                f"The audit of {name} does not look like a random sample: its model labels are "
+                "unlike those of the corpus. If it is not one, the corrected shares are wrong.",
+            )
+        if correction.n_unaudited:
+            yield Notice(
+                "warning",
+                f"The corrected shares of {name} are not those of the whole corpus: no audit "
+                f"speaks for {counted(correction.n_unaudited, 'unit')} yet. `goldcheck audit draw` "
+                "writes the sheet for them, and `goldcheck audit add` takes it back.",
             )
 
 
+def _gold_notices(gold: Mapping[str, Any]) -> Iterator[Notice]:
+    for count, problem in GOLD_WARNINGS.items():
+        if n := gold[count]:
+            yield Notice("warning", f"{n:,} of the gold rows: each {problem}.")
+    gaps = [f"{name} is blank in {counted(n, 'row')}" for name, n in gold["n_blank"].items() if n]
+    if n := gold["n_awaited"]:
+        gaps.append(f"a label is missing for {n:,} of the {gold['n_drawn']:,} drawn units")
+    if n := gold["n_unsettled"]:
+        gaps.append(f"the coders' disagreement on {counted(n, 'unit')} is unsettled")
+    for gap in gaps:
+        yield Notice(
+            "provisional",
+            f"The gold labels are unfinished: {gap}. If the hard cases are the ones left out, the "
+            "scores flatter the model.",
+        )
+
+
 def left_out(study: Study, evidence: Evidence, analyses: Mapping[str, Any]) -> Iterator[str]:
-    if not evidence.any_scorable:
-        return
-    if study.gold is None or evidence.gold_details is None:
+    if evidence.any_scorable:
+        yield from _left_out_of_shares(study, evidence, analyses)
+    if (scale := analyses.get("calibration")) and scale.left_out:
+        yield scale.left_out
+
+
+def _left_out_of_shares(
+    study: Study, evidence: Evidence, analyses: Mapping[str, Any]
+) -> Iterator[str]:
+    if evidence.gold_details is None:
         yield (
             "There are no gold labels, so the shares are the model's own and may be biased. "
-            "Correction, comparison and the λ grid are left out."
+            "Correction, comparison and the λ grid are left out. `goldcheck audit draw` writes a "
+            "sheet to label."
         )
         return
-    if study.gold.sample == "other":
+    is_random = evidence.gold_details["sample"] == "random"
+    if len(evidence.gold) and not is_random:
         yield (
             "The gold labels are not a random sample of this corpus, so the shares are the "
             "model's own. Correction and the λ grid are left out."
         )
-    elif unaudited := int((evidence.progress.units["in_corpus"] & ~evidence.in_frame).sum()):
-        yield (
-            f"{counted(unaudited, 'unit')} arrived after the audit was drawn, and no corrected "
-            "share covers them."
-        )
     for name in evidence.codebook.variables:
         if "comparison" in analyses and name not in analyses["comparison"]:
             yield f"No test unit has a gold label for {name} and a scorable outcome: no scores."
-        elif study.gold.sample == "random" and name not in analyses.get("correction", [name]):
+        elif is_random and name not in analyses.get("correction", [name]):
             yield f"The model labelled no audited unit for {name}, so its shares are not corrected."
     if study.baseline is None:
         yield "There is no baseline, so the model is scored alone and no verdict is drawn."

@@ -14,13 +14,14 @@ from goldcheck.db import units as unit_store
 from goldcheck.db.labels import failure_example
 from goldcheck.errors import StorageError
 from goldcheck.labellers.outcomes import MEANINGS, Outcome, Reason
+from goldcheck.pipeline.analyses import published_numbers
 from goldcheck.pipeline.drift import served_models
 from goldcheck.pipeline.evidence import Evidence
 from goldcheck.pipeline.job import Job
 from goldcheck.pipeline.notices import left_out, notices
 from goldcheck.pipeline.progress import Progress
 from goldcheck.pipeline.results import Results, RunSummary, Status
-from goldcheck.pipeline.scale import ScaleAnalysis, ability_scores
+from goldcheck.pipeline.scale import ability_scores
 from goldcheck.report.exports import write_table
 from goldcheck.report.html import render_report
 from goldcheck.stats import Calibration
@@ -38,7 +39,6 @@ def publish(
         runs.finish_run(connection, run.id, run.status, {k: getattr(run, k) for k in kept})
         entries = ledger.entries(connection)
     stamp = run.started_at[:19].replace(":", "")
-    scale = analyses.get("calibration", ScaleAnalysis())
     results = Results(
         study={
             "name": study.name,
@@ -47,13 +47,9 @@ def publish(
             "scale": evidence.scale,
         },
         run=run,
-        notices=list(notices(study, evidence, run, errors)),
-        shares=_naive_shares(evidence.progress),
-        correction=analyses.get("correction", {}),
-        comparison=analyses.get("comparison", {}),
-        lambda_grid=analyses.get("lambda_grid", {}) | ({"scale": scale.grid} if scale.grid else {}),
-        calibration=scale.calibration,
-        left_out=[*left_out(study, evidence, analyses), *filter(None, [scale.left_out])],
+        notices=list(notices(study, evidence, run, analyses, errors)),
+        **published_numbers(evidence, analyses),
+        left_out=list(left_out(study, evidence, analyses)),
         errors=dict(errors),
         protocol={
             "hash": job.locked.hash,
@@ -118,23 +114,13 @@ def _failures(connection: Connection, units: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns).sort_values("units", ascending=False, kind="stable")
 
 
-def _naive_shares(progress: Progress) -> dict[str, pd.DataFrame]:
-    shares = {}
-    for name, labels in progress.labels[progress.units["in_corpus"]].items():
-        counts = labels.value_counts(sort=False)
-        if counts.sum():
-            table = counts.rename_axis("category").reset_index(name="n").astype({"category": "str"})
-            shares[str(name)] = table.assign(share_naive=table["n"] / counts.sum())
-    return shares
-
-
 def _describe_gold(job: Job, evidence: Evidence) -> dict[str, Any] | None:
     settings = job.study.gold
-    if settings is None or evidence.gold_details is None:
+    if evidence.gold_details is None:
         return None
     labellers = ["model", "baseline"] if job.baseline else ["model"]
     return {
-        **settings.model_dump(include={"sample", "labelled_by", "status", "independent_of"}),
+        **settings.model_dump(include={"labelled_by", "status", "independent_of"}),
         "not_independent_of": [who for who in labellers if who not in settings.independent_of],
         **evidence.gold_details,
     }

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from goldcheck.labellers.prices import format_cost
-from goldcheck.stats import Calibration, Comparison, Correction, Result
+from goldcheck.stats import Calibration, Comparison, Correction, GroupShares, Result
 from goldcheck.stats.result import Block
 
 Status = Literal["complete", "partial", "failed"]
@@ -63,6 +63,7 @@ class Results(Result):
     notices: list[Notice]
     shares: dict[str, pd.DataFrame]  # the model's own, over the whole corpus: not corrected
     correction: dict[str, Correction]
+    groups: dict[str, dict[str, GroupShares]]  # then by column or period
     comparison: dict[str, Comparison]
     lambda_grid: dict[str, Any]  # the scale's is under "scale"
     calibration: Calibration | None

@@ -1,16 +1,78 @@
 """Writing tables that are safe to open in a spreadsheet."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from goldcheck.errors import InputError
+
 FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?"
+EXCEL_ROWS, EXCEL_CHARACTERS = 1_048_575, 32_767
 
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    safe = table.apply(_as_text_cells).set_axis(_as_text_cells(table.columns.to_series()), axis=1)
-    safe.to_csv(path, index=False, lineterminator="\r\n")
+@contextmanager
+def writing(path: Path) -> Iterator[Path]:
+    """Yields a draft that then takes the file's place, so that nobody sees half a file."""
+    draft = path.with_name(f".draft-{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.touch()
+            yield draft
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def write_table(table: pd.DataFrame, path: Path, *, for_excel: bool = False) -> None:
+    """In the format that the extension names. `for_excel` marks a CSV file as UTF-8."""
+    match path.suffix.lower():
+        case ".csv":
+            headers = _as_text_cells(table.columns.to_series())
+            safe = table.apply(_as_text_cells).set_axis(headers, axis=1)
+            encoding = "utf-8-sig" if for_excel else "utf-8"
+            safe.to_csv(path, index=False, lineterminator="\r\n", encoding=encoding)
+        case ".xlsx":
+            with workbook(path) as book:
+                add_worksheet(book, "data", table)
+        case ".parquet":
+            table.to_parquet(path, index=False)
+        case ".jsonl":
+            table.to_json(
+                path, orient="records", lines=True, force_ascii=False, double_precision=15
+            )
+        case other:
+            raise InputError(f"Cannot write {other!r} files. Use .csv, .xlsx, .parquet or .jsonl.")
+
+
+def workbook(path: Path) -> Any:
+    from xlsxwriter import Workbook
+
+    return Workbook(path, {"strings_to_formulas": False, "strings_to_urls": False})
+
+
+def add_worksheet(book: Any, name: str, table: pd.DataFrame) -> Any:
+    """Refuses what Excel would cut short."""
+    if len(table) > EXCEL_ROWS:
+        raise InputError(f"Excel holds {EXCEL_ROWS:,} rows, and there are more. Use a .csv file.")
+    sheet = book.add_worksheet(name)
+    # Without this handler, XlsxWriter reads "{=…}" as an array formula whatever its options say.
+    sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell) if cell[2] else 0)
+    sheet.write_row(0, 0, table.columns, book.add_format({"bold": True}))
+    sheet.freeze_panes(1, 0)
+    for number, (_, column) in enumerate(table.items()):
+        if sheet.write_column(1, number, column.astype(object).where(column.notna(), None)):
+            raise InputError(
+                f"A text is longer than the {EXCEL_CHARACTERS:,} characters that a cell of Excel "
+                "holds. Use a .csv file."
+            )
+    return sheet
 
 
 def _as_text_cells(column: pd.Series) -> pd.Series:

@@ -10,6 +10,9 @@ SENTENCES = {
         "{n_withdrawn:,} withdrawn, {n_blank:,} blank"
     ),
     "gold_stored": "Gold version {version} ({gold:.8}) was stored, for {units:,} of the units",
+    "audit_framed": "Audit {audit} is the gold file's {n:,} units, drawn from {frame:,}",
+    "audit_drawn": "Audit {audit} drew {n:,} of {frame:,} units",
+    "audit_added": "Sheets with {n:,} labels were added, and the coders compared",
     "protocol_locked": "Protocol {protocol:.8} was locked for {model}",
     "run_started": "A {kind} started under protocol {protocol:.8}, with {to_send:,} to code",
     "new_look": f"New look at the test labels, {LOOK}",

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from goldcheck.errors import InputError
 from goldcheck.stats import normalise_text
 from goldcheck.study.grid import quoted
+from goldcheck.study.groups import group_names
 from goldcheck.study.hashing import hash64
 from goldcheck.study.settings import Study
 from goldcheck.study.tables import Table, read_table
@@ -61,6 +62,9 @@ def read_corpus(study: Study) -> Corpus:
         )
     if units.empty:
         raise InputError(f"{study.corpus.path}: there are no texts in {study.corpus.text!r}.")
+    for grouping in study.corpus.by:
+        if grouping.period:
+            group_names(field_values(units["fields"], grouping.column), grouping)
     return Corpus(units.reset_index(drop=True), n_blank)
 
 
@@ -83,7 +87,7 @@ def _corpus_files(study: Study) -> list[Path]:
         return [pattern]
     folder = study.path.parent
     inside = pattern.is_relative_to(folder)
-    not_corpus = {study.gold and study.gold.path, study.baseline and study.baseline.keywords}
+    not_corpus = {study.gold.path, study.baseline and study.baseline.keywords}
     found = glob.glob(  # noqa: PTH207 (Path.glob takes no absolute pattern)
         str(pattern.relative_to(folder) if inside else pattern), root_dir=folder, recursive=True
     )
@@ -93,7 +97,7 @@ def _corpus_files(study: Study) -> list[Path]:
         if path.is_file()
         and path not in not_corpus
         and not path.name.startswith("~$")  # Excel's lock file
-        and not path.is_relative_to(folder / "results")
+        and not any(path.is_relative_to(folder / ours) for ours in ("results", "audits"))
     ]
     if not files:
         raise InputError(f"{pattern}: no such file. Check [corpus] path in {study.path.name}.")

@@ -9,7 +9,7 @@ from goldcheck.errors import InputError
 from goldcheck.study.codebook import Variable
 from goldcheck.study.corpus import text_hashes
 from goldcheck.study.grid import quoted
-from goldcheck.study.settings import GoldSettings, Study
+from goldcheck.study.settings import Study
 from goldcheck.study.tables import Table, read_table
 
 SPLITS = Variable(question="Which split?", categories={"dev": "", "test": ""})
@@ -55,32 +55,41 @@ def _listed(variable: Variable) -> str:
     return ", ".join(variable.categories) if few else "the codebook's categories"
 
 
-def read_gold(study: Study, settings: GoldSettings) -> GoldFile:
-    variables = study.codebook.variables
-    columns = {name: settings.columns.get(name, name) for name in variables}
+def read_gold(study: Study) -> GoldFile | None:
+    settings = study.gold
+    if settings.path is None:
+        return None
+    columns = {name: settings.columns.get(name, name) for name in study.codebook.variables}
     table = read_table(
         settings.path,
         expect=list(columns.values()),
         encoding=settings.encoding,
         sheet=settings.sheet,
     )
+    return labelled_rows(study, table, columns, "[gold] columns", study.corpus.id)
+
+
+def labelled_rows(
+    study: Study, table: Table, columns: dict[str, str], setting: str, id_name: str | None
+) -> GoldFile:
+    variables = study.codebook.variables
     labels = pd.DataFrame(
         {
-            name: read_labels(table, column, variables[name], "[gold] columns")
+            name: read_labels(table, column, variables[name], setting)
             for name, column in columns.items()
         }
     )
     labelled = labels.notna().any(axis="columns")
     table = replace(table, frame=table.frame[labelled])
-    id_column = study.corpus.id and table.find(study.corpus.id)
+    id_column = id_name and table.find(id_name)
     text_column = table.find(study.corpus.text) or table.find("text")
     if not id_column and not text_column:
-        wanted = " or ".join(repr(name) for name in (study.corpus.id, study.corpus.text) if name)
-        raise InputError(f"{settings.path}: add the column {wanted}, to link labels to the corpus.")
+        wanted = " or ".join(repr(name) for name in (id_name, study.corpus.text) if name)
+        raise InputError(f"{table.path}: add the column {wanted}, to link labels to the corpus.")
     return GoldFile(
         table=table,
         labels=labels[labelled],
-        ids=table.ids(id_column, "[corpus] id") if id_column else None,
+        ids=table.ids(id_column, setting and "[corpus] id") if id_column else None,
         texts=table.column(text_column) if text_column else None,
         splits=read_labels(table, "split", SPLITS, "") if table.find("split") else None,
         n_unlabelled=int((~labelled).sum()),

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic_core import PydanticKnownError
 
 from goldcheck.study.codebook import Codebook, Name, Section
 
@@ -27,19 +28,39 @@ StudyPath = Annotated[Path, AfterValidator(_beside_study_file)]
 
 
 class TableFile(Section):
-    path: StudyPath
     encoding: str | None = None
     sheet: str | None = None
 
 
+class Grouping(Section):
+    column: Name
+    period: Literal["week", "month", "quarter", "year"] | None = None
+    format: str | None = None  # of the dates, as for strptime
+
+    @model_validator(mode="before")
+    @classmethod
+    def _column_alone(cls, value: Any) -> Any:
+        return {"column": value} if isinstance(value, str) else value
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} by {self.period}" if self.period else self.column
+
+
 class CorpusSettings(TableFile):
+    path: StudyPath
     text: Name = "text"
     id: Name | None = None
-    by: tuple[Name, ...] = ()
+    by: tuple[Grouping, ...] = ()
 
 
 class GoldSettings(TableFile):
-    sample: Literal["random", "other"]
+    """Without a `path`, the gold labels are those that `audit add` has stored."""
+
+    path: StudyPath | None = None
+    sample: Literal["random", "other"] | None = Field(None, validate_default=True)
+    estimator: Literal["difference", "tuned"] = "difference"
+    ordinal: tuple[Name, ...] = ()
     columns: dict[str, Name] = {}
     test_share: float = Field(0.7, gt=0, le=1)
     drawn_from: date | None = None
@@ -53,6 +74,13 @@ class GoldSettings(TableFile):
         if day and day > (datetime.now(UTC) + timedelta(hours=14)).date():  # in any time zone
             raise ValueError("this date is in the future; give the day of the draw")
         return day
+
+    @field_validator("sample")
+    @classmethod
+    def _is_stated_for_a_file(cls, sample: str | None, info: ValidationInfo) -> str | None:
+        if info.data.get("path") and sample is None:
+            raise PydanticKnownError("missing")
+        return sample
 
 
 class Simulation(Section):
@@ -162,7 +190,7 @@ class Study(Section):
     database: Name = "goldcheck.db"
     synthetic: bool = False
     corpus: CorpusSettings
-    gold: GoldSettings | None = None
+    gold: GoldSettings = GoldSettings()
     codebook: Codebook
     model: ModelSettings
     baseline: BaselineSettings | None = None
@@ -199,7 +227,7 @@ class Study(Section):
     @property
     def stored_columns(self) -> dict[str, str]:
         """The corpus columns to keep beside each text, with the setting that asks for each."""
-        columns = dict.fromkeys(self.corpus.by, "[corpus] by")
+        columns = {grouping.column: "[corpus] by" for grouping in self.corpus.by}
         columns |= dict.fromkeys(self.model.columns.values(), "[model] columns")
         if self.baseline and self.baseline.column:
             columns[self.baseline.column] = "[baseline] column"
@@ -212,7 +240,8 @@ class Study(Section):
         mentions = {
             "[model] columns": list(self.model.columns),
             "[model.simulate] favours": list(favours),
-            "[gold] columns": list(self.gold.columns) if self.gold else [],
+            "[gold] columns": list(self.gold.columns),
+            "[gold] ordinal": list(self.gold.ordinal),
             "[baseline] variable": [self.baseline.variable] if self.baseline else [],
             "[scale] items": list(self.scale.items) if self.scale else [],
         }

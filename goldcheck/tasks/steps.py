@@ -29,6 +29,7 @@ TITLES = {
     "correction": "Correct the shares",
     "comparison": "Compare the labellers",
     "lambda_grid": "Simulate over λ",
+    "groups": "Correct the shares of groups",
     "calibration": "Calibrate the scale",
 }
 code_batches = step("Code batches", _code, "Code batches {chunk.first_batch}-{chunk.last_batch}")

@@ -25,7 +25,7 @@ def serving(study, *options):
 def test_a_schedule_fires_and_the_next_run_sends_only_the_new_documents(
     tmp_path, stub, prefect_api
 ):
-    prefect, study = Prefect(prefect_api), make_study(tmp_path, stub.url, name="weekly")
+    prefect, study = Prefect(prefect_api), make_study(tmp_path, stub.url, audited=20, name="weekly")
     stub.respond = lambda request: answer(request, lambda text: {"topic": TOPICS[len(text) % 3]})
     # The sixth field is seconds. A run lasts longer than that, so the next ones collide with it.
     with serving(study, "--cron", "* * * * * */4", "--timezone", "Asia/Tokyo") as process:

@@ -180,6 +180,6 @@ def test_a_change_of_the_served_model_is_reported_with_each_version_s_units(stud
     results = run_plain(study)
     served = [(m["model"], m["units"], m["first_run"]) for m in results.run.served_models]
     assert served == [("stub", 60, 1), ("stub-2027-02", 15, 2)]
-    [warning] = [notice.text for notice in results.notices if notice.kind == "warning"]
+    [warning] = [notice.text for notice in results.notices if "has changed" in notice.text]
     assert "stub-2027-02 labelled 15 units" in warning
     assert warning in study_status(load_study(study))["notes"]

@@ -40,6 +40,16 @@ def upgrade() -> None:
         sa.UniqueConstraint("hash", name=op.f("uq_protocols_hash")),
     )
     op.create_table(
+        "audits",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("at", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("ingest_id", sa.Integer(), nullable=False),
+        sa.Column("details", sa.JSON(none_as_null=True), nullable=False),
+        sa.ForeignKeyConstraint(["ingest_id"], ["ingests.id"], name=op.f("fk_audits_ingest_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_audits")),
+    )
+    op.create_table(
         "runs",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
@@ -108,6 +118,19 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_calls_run_id"), "calls", ["run_id"], unique=False)
     op.create_table(
+        "codings",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("at", sa.Text(), nullable=False),
+        sa.Column("coder", sa.Text(), nullable=False),
+        sa.Column("settles", sa.Boolean(), nullable=False),
+        sa.Column("unit_id", sa.Integer(), nullable=False),
+        sa.Column("variable", sa.Text(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("text_hash", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["unit_id"], ["units.id"], name=op.f("fk_codings_unit_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_codings")),
+    )
+    op.create_table(
         "gold_labels",
         sa.Column("version_id", sa.Integer(), nullable=False),
         sa.Column("unit_id", sa.Integer(), nullable=False),
@@ -141,6 +164,27 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("run_id", "number", name=op.f("pk_shards")),
     )
     op.create_table(
+        "strata",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("audit_id", sa.Integer(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("test_rate", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["audit_id"], ["audits.id"], name=op.f("fk_strata_audit_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_strata")),
+    )
+    op.create_table(
+        "frames",
+        sa.Column("stratum_id", sa.Integer(), nullable=False),
+        sa.Column("unit_id", sa.Integer(), nullable=False),
+        sa.Column("text_hash", sa.BigInteger(), nullable=False),
+        sa.Column("drawn_in", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(["drawn_in"], ["audits.id"], name=op.f("fk_frames_drawn_in")),
+        sa.ForeignKeyConstraint(["stratum_id"], ["strata.id"], name=op.f("fk_frames_stratum_id")),
+        sa.ForeignKeyConstraint(["unit_id"], ["units.id"], name=op.f("fk_frames_unit_id")),
+        sa.PrimaryKeyConstraint("stratum_id", "unit_id", name=op.f("pk_frames")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "labels",
         sa.Column("protocol_id", sa.Integer(), nullable=False),
         sa.Column("variable", sa.Text(), nullable=False),
@@ -168,6 +212,31 @@ def upgrade() -> None:
             "protocol_id", "variable", "unit_id", "input_hash", name=op.f("pk_labels")
         ),
         sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "reviews",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("at", sa.Text(), nullable=False),
+        sa.Column("call_id", sa.Text(), nullable=False),
+        sa.Column("decision", sa.Text(), nullable=False),
+        sa.Column("reviewer", sa.Text(), nullable=True),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.CheckConstraint(
+            "decision IN ('accept', 'correct', 'reject')", name=op.f("ck_reviews_decision")
+        ),
+        sa.ForeignKeyConstraint(["call_id"], ["calls.id"], name=op.f("fk_reviews_call_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_reviews")),
+    )
+    op.create_index(op.f("ix_reviews_call_id"), "reviews", ["call_id"], unique=False)
+    op.create_table(
+        "edits",
+        sa.Column("review_id", sa.Integer(), nullable=False),
+        sa.Column("unit_id", sa.Integer(), nullable=False),
+        sa.Column("variable", sa.Text(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["review_id"], ["reviews.id"], name=op.f("fk_edits_review_id")),
+        sa.ForeignKeyConstraint(["unit_id"], ["units.id"], name=op.f("fk_edits_unit_id")),
+        sa.PrimaryKeyConstraint("review_id", "unit_id", "variable", name=op.f("pk_edits")),
     )
     _make_ledger_append_only()
 

@@ -1,0 +1,52 @@
+"""The human audit, from Python: size it, draw it, and take the labels back."""
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from goldcheck.api import StudyFile
+    from goldcheck.pipeline.audit_add import AuditReturn
+    from goldcheck.pipeline.audit_draw import AuditDraw
+    from goldcheck.pipeline.audit_plan import StudyPlan
+
+
+def plan(study: "StudyFile", width: float = 0.1, *, accuracy: float | None = None) -> "StudyPlan":
+    """The labels needed for 95% intervals no wider than `width`, from end to end."""
+    from goldcheck.pipeline.audit_plan import plan_study_audit
+    from goldcheck.study.loading import load_study
+
+    return plan_study_audit(load_study(study), width, accuracy)
+
+
+def draw(
+    study: "StudyFile",
+    n: int | None = None,
+    *,
+    stratify: bool | str = False,
+    out: str | PathLike[str] | None = None,
+) -> "AuditDraw":
+    """Draw from the units that no audit covers yet, and write a blind sheet.
+
+    Without `n`, the first draw takes 300 and later ones go on at its rate. If every unit is
+    covered, `n` draws that many more. `stratify` is true, or the variable to stratify by.
+    """
+    from goldcheck.pipeline.audit_draw import draw_audit
+    from goldcheck.study.loading import load_study
+
+    settings = load_study(study)
+    variable = next(iter(settings.codebook.variables)) if stratify is True else stratify or None
+    return draw_audit(settings, n, variable, None if out is None else Path(out))
+
+
+def add(
+    study: "StudyFile",
+    *sheets: str | PathLike[str],
+    coder: str | None = None,
+    encoding: str | None = None,
+) -> "AuditReturn":
+    """Store filled sheets. Each file is one coder's, unless it has a `coder` column."""
+    from goldcheck.pipeline.audit_add import add_sheets
+    from goldcheck.study.loading import load_study
+
+    return add_sheets(load_study(study), [Path(sheet) for sheet in sheets], coder, encoding)

@@ -1,0 +1,69 @@
+"""From several coders' labels to gold: what is settled, what is not, and how well they agree."""
+
+import pandas as pd
+
+from goldcheck.errors import InputError
+from goldcheck.stats import Reliability, krippendorff_alpha
+from goldcheck.study.codebook import Codebook
+from goldcheck.study.settings import Study
+
+ITEM = ["unit_id", "variable", "text_hash"]
+
+
+def settled_labels(codings: pd.DataFrame, codebook: Codebook, units: pd.DataFrame) -> pd.DataFrame:
+    """The latest ruling, or else the label that every coder gave."""
+    codings = _as_spelt_today(codings, codebook)
+    labels = codings[~_is_open(codings)].sort_values("settles", kind="stable")
+    labels = labels.drop_duplicates(ITEM, keep="last")
+    for name, variable in codebook.variables.items():
+        given = current(labels, units).query("variable == @name")["label"]
+        if len(unknown := given[~given.isin(list(variable.categories))]):
+            raise InputError(
+                f"{len(unknown):,} stored gold labels, such as {unknown.iloc[0]!r}, are no longer "
+                f"categories of {name}. Restore the codebook, or `audit add` the sheets relabelled."
+            )
+    return labels[[*ITEM, "label"]]
+
+
+def disagreements(codings: pd.DataFrame, codebook: Codebook) -> pd.DataFrame:
+    """The codings of every label that the coders differ on and nobody has settled."""
+    codings = _as_spelt_today(codings, codebook)
+    return codings[_is_open(codings)]
+
+
+def current(codings: pd.DataFrame, units: pd.DataFrame) -> pd.DataFrame:
+    """Those for the present wording of a unit that is still there."""
+    unit = units.loc[codings["unit_id"]].set_axis(codings.index)
+    return codings[(codings["text_hash"] == unit["text_hash"]) & ~unit["withdrawn"]]
+
+
+def reliability(codings: pd.DataFrame, study: Study) -> dict[str, Reliability]:
+    """For each variable that some unit has two codings of. Rulings are not independent."""
+    results = {}
+    independent = _as_spelt_today(codings[~codings["settles"]], study.codebook)
+    for name, variable in study.codebook.variables.items():
+        rows = independent[independent["variable"] == name]
+        rows = rows[rows["label"].isin(list(variable.categories))]
+        if rows["unit_id"].duplicated().any():
+            results[name] = krippendorff_alpha(
+                rows.pivot(index="unit_id", columns="coder", values="label"),
+                level="ordinal" if name in study.gold.ordinal else "nominal",
+                categories=list(variable.categories),
+                seed=study.seed,
+            )
+    return results
+
+
+def _as_spelt_today(codings: pd.DataFrame, codebook: Codebook) -> pd.DataFrame:
+    known = codings[codings["variable"].isin(list(codebook.variables))]
+    labels = [
+        codebook.variables[name].match(label) or label
+        for name, label in zip(known["variable"], known["label"], strict=True)
+    ]
+    return known.assign(label=pd.array(labels, "str"))
+
+
+def _is_open(codings: pd.DataFrame) -> "pd.Series[bool]":
+    items = codings.groupby(ITEM)
+    is_open: pd.Series[bool] = items["label"].transform("nunique") > 1
+    return is_open & ~items["settles"].transform("any")

@@ -1,0 +1,257 @@
+"""Drawing audits, taking them back, and what the analyses then claim."""
+
+from datetime import UTC, datetime
+
+import openpyxl
+import pytest
+
+from goldcheck import audit
+from goldcheck.errors import InputError
+from tests.commands import goldcheck, json_of
+from tests.sheets import fill, read_sheet, true_topic
+from tests.studies import (
+    TOPICS,
+    corpus_rows,
+    edit,
+    gold_rows,
+    make_study,
+    query,
+    run_plain,
+    write_csv,
+)
+
+IMPORTED = {"provider": "column"}
+
+
+@pytest.fixture
+def study(tmp_path):
+    return make_study(tmp_path, n=600, gold={"path": None, "sample": None}, model=IMPORTED)
+
+
+def grow(study, n):
+    write_csv(study.with_name("corpus.csv"), corpus_rows(range(n)))
+
+
+def audit_all(study, *arguments, **options):
+    drawn = audit.draw(study, *arguments, **options)
+    if drawn.sheet:
+        audit.add(study, fill(drawn.sheet))
+    return drawn
+
+
+def said(results):
+    return " ".join(notice.text for notice in results.notices)
+
+
+def test_a_sheet_is_blind_and_shuffled_and_has_drop_downs(study):
+    run_plain(study)
+    drawn = json_of("audit", "draw", study, "--n", 50)
+    sheet = study.parent / "audits" / "audit-1.xlsx"
+    assert (drawn["sheet"], drawn["n_drawn"], drawn["n_frame"]) == (str(sheet), 50, 600)
+    rows = read_sheet(sheet)
+    assert (list(rows[0]), {row["topic"] for row in rows}) == (["id", "text", "topic"], {None})
+    assert [row["id"] for row in rows] != sorted(row["id"] for row in rows)
+    book = openpyxl.load_workbook(sheet)
+    [rule] = book["Labels"].data_validations.dataValidation
+    choices = book["Codebook"][rule.formula1.partition("!")[2].replace("$", "")]
+    assert (str(rule.sqref), [cell.value for (cell,) in choices]) == ("C2:C51", TOPICS)
+
+
+def test_arrivals_enter_the_shares_only_once_their_sheet_is_back(tmp_path, database):
+    study = make_study(tmp_path, n=600, gold=None, model=IMPORTED, database=database)
+    first = audit_all(study, 120)
+    grow(study, 900)
+    for _ in range(2):  # before the draw, and while its sheet is out
+        results = run_plain(study)
+        correction = results.correction["topic"]
+        assert (correction.n_corpus, correction.n_unaudited) == (600, 300)
+        assert "`goldcheck audit draw`" in said(results)
+        second = audit.draw(study)
+    assert second.audit is None  # the same units again, as for a sheet that was lost
+    assert 40 <= second.n_on_sheet <= 80
+    assert audit.add(study, fill(second.sheet)).complete
+    results = run_plain(study)
+    correction = results.correction["topic"]
+    assert (correction.n_corpus, correction.n_unaudited, correction.n_strata) == (900, 0, 1)
+    assert correction.n_audit == results.gold["n_test"] > first.n_test
+    assert (results.gold["version"], results.gold["n_awaited"]) == (2, 0)
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+def test_small_arrivals_pool_into_one_stratum(tmp_path, from_file):
+    gold = {} if from_file else {"path": None}
+    study = make_study(tmp_path, n=300, audited=30, gold=gold, model=IMPORTED)
+    run_plain(study) if from_file else audit_all(study, 30)
+    sizes = []
+    for n in range(305, 335, 5):
+        grow(study, n)
+        sizes.append(audit_all(study).n_drawn)
+    assert min(sizes) == 0 < max(sizes)
+    correction = run_plain(study).correction["topic"]
+    assert (correction.n_corpus, correction.n_strata) == (330, 1)
+    assert correction.n_audit == 30 + sum(sizes)
+
+
+def test_strata_give_each_label_ten_test_units_and_every_analysis_their_weights(study):
+    rows = corpus_rows(range(600))
+    for number, row in enumerate(rows):  # the model is wrong wherever it says "tax", and only there
+        said = "tax" if number < 30 else "none" if number < 34 else "health"
+        row.update(truth=said, text=f"{'health' if said == 'tax' else said} {number}")
+    write_csv(study.with_name("corpus.csv"), rows)
+    with pytest.raises(InputError, match="Finish `goldcheck run` first"):
+        audit.draw(study, 40, stratify=True)
+    run_plain(study)
+    drawn = audit_all(study, 40, stratify=True)
+    assert drawn.table["test"].tolist() == [38, 4, 10]
+    results = run_plain(study)
+    shares = results.correction["topic"].table["share_corrected"].tolist()
+    assert shares == pytest.approx([596 / 600, 0, 4 / 600])
+    assert results.comparison["topic"].model.agreement.estimate == pytest.approx(570 / 600)
+    assert results.lambda_grid["topic"].n_strata == 3
+    write_csv(study.with_name("corpus.csv"), rows + corpus_rows(range(600, 660)))
+    run_plain(study)
+    assert audit_all(study).table["drawn"].tolist()[1] == 20  # the rate of each label goes on
+    assert run_plain(study).correction["topic"].n_strata == 3
+
+
+def test_a_top_up_draws_other_units_and_keeps_one_stratum(study):
+    first, more = audit_all(study, 50), audit_all(study, 70)
+    assert not {r["id"] for r in read_sheet(first.sheet)} & {
+        r["id"] for r in read_sheet(more.sheet)
+    }
+    grow(study, 1200)
+    assert 90 < audit_all(study).n_drawn < 150
+    assert run_plain(study).correction["topic"].n_strata == 1
+
+
+def test_disagreements_are_not_gold_until_they_are_settled(study):
+    sheet = audit.draw(study, 60).sheet
+    disputed = {row["id"] for row in read_sheet(sheet)[:6]}
+
+    def second_opinion(row):
+        return TOPICS[TOPICS.index(true_topic(row)) - (row["id"] in disputed)]
+
+    copies = [study.parent / name / sheet.name for name in ("first", "second")]
+    added = audit.add(study, fill(sheet, to=copies[0]), fill(sheet, second_opinion, copies[1]))
+    assert (added.n_gold, added.n_unsettled, added.complete) == (54, 6, False)
+    assert added.alpha["topic"].ci_lo < added.alpha["topic"].alpha < 0.87
+    assert {row["id"] for row in read_sheet(added.disagreements)} == disputed
+    results = run_plain(study)
+    assert results.correction["topic"].n_audit == 54
+    assert "disagreement on 6 units is unsettled" in said(results)
+    settled = audit.add(study, fill(added.disagreements))
+    assert (settled.complete, settled.alpha["topic"].alpha) == (True, added.alpha["topic"].alpha)
+    results = run_plain(study)
+    assert (results.correction["topic"].accuracy_audit, results.gold["n_coders"]) == (1, 2)
+    assert query(study, "SELECT count(*) FROM codings") == [(126,)]
+    assert [e["details"]["version"] for e in results.ledger if e["event"] == "gold_stored"] == [
+        1,
+        2,
+    ]
+
+
+def test_a_half_finished_sheet_is_reported_and_can_be_finished(study):
+    sheet = audit.draw(study, 40).sheet
+    half = {row["id"] for row in read_sheet(sheet)[:25]}
+    done = goldcheck("audit", "add", study, fill(sheet, lambda r: "TAX " * (r["id"] in half)))
+    assert "a label is missing for 15 units" in done.stdout
+    assert "missing for 15 of the 40 drawn units" in said(run_plain(study))
+    added = audit.add(study, fill(sheet))
+    assert (added.complete, added.table["new"][0], added.alpha) == (True, 15, {})
+    assert run_plain(study).correction["topic"].accuracy_audit == 1
+
+
+def test_a_variable_that_the_first_sheet_lacked_speaks_only_for_later_units(study):
+    audit_all(study, 60)
+    variables = {"urgent": {"question": "Urgent?"}}
+    edit(study, codebook={"variables": variables}, model={"columns": {"urgent": "flag"}})
+    write_csv(study.with_name("corpus.csv"), [r | {"flag": "0"} for r in corpus_rows(range(900))])
+    audit.add(study, fill(fill(audit.draw(study).sheet), lambda _: "y", variable="urgent"))
+    correction = run_plain(study).correction
+    assert (correction["topic"].n_corpus, correction["urgent"].n_corpus) == (900, 300)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda rows: [*rows, {"id": "x", "text": "", "topic": "tax"}], "row 12: no audit"),
+        (lambda rows: [rows[0] | {"text": rows[1]["text"]}], "belongs to another id"),
+        (lambda rows: [rows[0] | {"topic": "taxes"}], "Did you mean 'tax'"),
+        (lambda rows: [row | {"topic": ""} for row in rows], "no row has a label"),
+    ],
+)
+def test_a_damaged_sheet_is_refused_whole(study, damage, message):
+    filled = fill(audit.draw(study, 10, out=study.with_name("sheet.csv")).sheet)
+    write_csv(filled, damage(read_sheet(filled)))
+    with pytest.raises(InputError, match=message):
+        audit.add(study, filled)
+    assert query(study, "SELECT count(*) FROM codings") == [(0,)]
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+def test_formulas_stay_text_and_ids_that_a_spreadsheet_changed_still_link(study, ending):
+    rows = [
+        {"id": "-7x", "text": "=1+1", "truth": "tax"},
+        {"id": "1234567890123456789", "text": "{=2+2}", "truth": "tax"},
+    ]
+    write_csv(study.with_name("corpus.csv"), rows)
+    sheet = audit.draw(study, out=study.with_name(f"sheet.{ending}")).sheet
+    if ending == "xlsx":
+        assert {c.data_type for c in openpyxl.load_workbook(sheet)["Labels"]["B"]} == {"s"}
+    else:
+        assert "'=1+1" in sheet.read_text()
+    filled = fill(sheet, lambda _: "tax", study.with_name("filled.csv"))
+    filled.write_text(filled.read_text().replace("1234567890123456789", "1.23457E+18"))
+    assert audit.add(study, filled).n_gold == 2
+    with pytest.raises(InputError, match="may hold someone's labels"):
+        audit.draw(make_study(study.parent / "other", gold=None), out=sheet)
+
+
+def test_an_edit_that_costs_the_audit_a_label_takes_the_edited_units_out(study):
+    audit_all(study, 100)
+    rows = corpus_rows(range(600))
+    for row in rows[:120]:
+        row["text"] += " (amended)"
+    write_csv(study.with_name("corpus.csv"), rows)
+    assert run_plain(study).correction["topic"].n_unaudited == 120
+    assert audit_all(study).n_frame == 120
+    results = run_plain(study)
+    assert (results.correction["topic"].n_corpus, results.gold["n_stale"]) == (600, 0)
+
+
+def test_file_rows_for_later_arrivals_are_a_stratum_of_their_own(tmp_path):
+    study = make_study(tmp_path, n=90, audited=45, model=IMPORTED)
+    run_plain(study)
+    grow(study, 300)
+    write_csv(tmp_path / "gold.csv", gold_rows([*range(45), *range(90, 102)]))
+    with pytest.raises(InputError, match=r"Set \[gold\] drawn_from"):
+        run_plain(study)
+    results = run_plain(edit(study, gold={"drawn_from": datetime.now(UTC).date()}))
+    assert [(s["units"], s["test"]) for s in results.gold["strata"]] == [(90, 45), (210, 12)]
+    assert results.comparison["topic"].weighted
+
+
+def test_labels_chosen_some_other_way_stay_out_of_a_drawn_audit(study):
+    drawn = audit_all(study, 50)
+    results = run_plain(edit(study, gold={"path": "gold.csv", "sample": "other"}))
+    assert results.correction["topic"].n_audit == drawn.n_test
+    assert (results.comparison["topic"].excerpts_scored, results.gold["n_undrawn"]) == (50, 550)
+
+
+def test_an_audit_unlike_the_corpus_is_flagged(tmp_path):
+    study = make_study(tmp_path, n=600, model=IMPORTED)
+    write_csv(tmp_path / "gold.csv", gold_rows(range(0, 180, 3)))
+    assert "does not look like a random sample" in said(run_plain(study))
+
+
+def test_a_plan_comes_from_a_stated_accuracy_or_the_dev_split(tmp_path):
+    study = make_study(tmp_path, n=3000, audited=200, gold={"test_share": 0.5})
+    assert "--accuracy" in goldcheck("audit", "plan", study).stderr
+    stated = json_of("audit", "plan", study, "--accuracy", 0.8)
+    assert stated["n_draw"] == 2 * stated["n_test"]
+    assert not (tmp_path / "goldcheck.db").exists()
+    looks = len(run_plain(study).ledger)
+    plan = audit.plan(study, 0.1)
+    assert 70 < plan.variables["topic"].n_pilot < 130
+    assert plan.n_test < audit.plan(study, 0.05).n_test
+    assert query(study, "SELECT count(*) FROM ledger") == [(looks,)]
