@@ -120,9 +120,11 @@ def compare(
     """Score a model, and a baseline, against human labels on the same units."""
     from dataclasses import replace
 
+    from goldcheck.labellers.dictionary import further_categories
     from goldcheck.labellers.keywords import read_keywords
     from goldcheck.stats import compare_labellers
     from goldcheck.stats.inputs import DEFAULT_SEED
+    from goldcheck.stats.result import named
     from goldcheck.study.labelled import Reading
     from goldcheck.study.plain_files import find_columns, read_for_comparison
 
@@ -136,13 +138,18 @@ def compare(
     )
     found = read_for_comparison(columns, reading, stratum, categories, residual)
     units, variable = found.units, found.variable
+    names = list(variable.categories)
     if keywords:
         if "text" not in units:
             raise InputError("Keyword rules need the texts. Name their column with --text.")
+        header = columns["gold"].header
+        if not categories and (more := further_categories(keywords, header, variable, encoding)):
+            names += more
+            found.notes.append(f"Only the keywords use {named(more)}.")
         rules = read_keywords(
             keywords,
-            variable=columns["gold"].header,
-            categories=list(variable.categories),
+            variable=header,
+            categories=names,
             residual=variable.nothing_here,
             encoding=encoding,
         )
@@ -157,7 +164,7 @@ def compare(
         seed=DEFAULT_SEED if seed is None else seed,
         conf=conf,
         residual=variable.residual,
-        categories=list(variable.categories),
+        categories=names,
         strata=units.get("stratum"),
         sizes=found.sizes,
     )

@@ -12,6 +12,7 @@ from goldcheck.stats.weighted import Weighting
 
 # One binomial draw costs about as much as drawing this many units one by one.
 _COMMON = 12
+_RESAMPLED_ALONE = 4
 # Array elements in a block of resamples: few enough to stay in the processor's cache.
 _BLOCK_ELEMENTS = 150_000
 _STRATIFIED_BLOCK_ELEMENTS = 1_000_000  # each stratum adds calls to a block
@@ -62,10 +63,10 @@ def _resample_strata(
 ) -> Iterator[Any]:
     """Blocks of weighted counts. Drawing n − 1 of a stratum's n units unbiases the variance.
 
-    Strata of one unit are drawn as one stratum, and a lone one together with the smallest.
+    Strata too small to resample are drawn as one, which errs on the wide side.
     """
-    merged = design.audited == 1
-    if merged.sum() == 1:
+    merged = design.audited < _RESAMPLED_ALONE
+    if 0 < design.audited[merged].sum() < _RESAMPLED_ALONE:
         merged[np.where(merged, np.inf, design.audited).argmin()] = True
     groups = np.where(merged, -1, np.arange(len(merged)))[strata]
     members = [np.flatnonzero(groups == group) for group in np.unique(groups)]

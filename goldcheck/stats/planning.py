@@ -119,10 +119,13 @@ def _widths(
 ) -> Floats:
     """The score interval's width if the audit disagrees a little more often than expected."""
     effective = n / np.maximum(1 - n / n_corpus, 1e-9)
-    # Wilson's upper limit, for the luck of both the pilot and the audit.
-    noise = _CAUTION**2 * (1 / effective + (1 / n_pilot if n_pilot else 0))
+    # Wilson's upper limit, for the luck of both the audit and the pilot.
+    noise = _CAUTION**2 / effective
+    if n_pilot:
+        # The worst of many close categories is already an overestimate.
+        rivals = (rate > max(0, rate.max() - 2 * np.sqrt(rate.max() / n_pilot))).sum()
+        noise += _CAUTION**2 / (n_pilot * max(1, rivals - 1))
     rate = (rate + noise / 2 + np.sqrt(noise * rate * (1 - rate) + noise**2 / 4)) / (1 + noise)
-    bias = np.maximum(np.abs(bias) - np.sqrt(noise * rate), 0)
     counts = effective * np.array([(rate + bias) / 2, 1 - rate, (rate - bias) / 2]).clip(0)
     below, above = score_margins(counts, np.array([1.0, 0, -1]), critical_value(conf))
     return np.where(n < n_corpus, below + above, 0)

@@ -9,7 +9,7 @@ from goldcheck.stats.intervals import critical_value
 from goldcheck.stats.stratified import StratifiedSample
 
 _Z_LIMIT = 16.0
-_BISECTIONS = 24
+_BISECTIONS = 20
 _VALUES = np.array([[1.0], [-1.0], [0.0]])
 
 

@@ -6,7 +6,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from goldcheck.stats import compare_labellers, gold_correct, plain, share_lambda_grid
+from goldcheck.stats import (
+    compare_labellers,
+    gold_correct,
+    gold_correct_by,
+    label_stability,
+    plain,
+    plan_audit,
+    rank_labellers,
+    share_lambda_grid,
+)
 
 MARKUP = "<script>\x1b[2J"
 GOLD, MODEL = [MARKUP, "gold", "gold", "b"], [MARKUP, "gold", "b", "b"]
@@ -17,13 +26,27 @@ def correction():
     return gold_correct(coded, pd.DataFrame({"id": range(4), "label": GOLD}))
 
 
+def groups():
+    coded = pd.DataFrame({"id": range(4), "label": MODEL, "site": MARKUP})
+    return gold_correct_by(coded, coded.assign(label=GOLD), "site")
+
+
 def comparison():
     return compare_labellers(GOLD, MODEL, [None] * 4).partial(["x"], {MARKUP: 1}, None)
 
 
 @pytest.mark.parametrize(
     "make",
-    [correction, comparison, lambda: comparison().model, lambda: share_lambda_grid(GOLD, MODEL, 9)],
+    [
+        correction,
+        comparison,
+        lambda: comparison().model,
+        lambda: share_lambda_grid(GOLD, MODEL, 9),
+        groups,
+        lambda: label_stability(GOLD, MODEL),
+        lambda: rank_labellers(GOLD, {MARKUP: MODEL}),
+        lambda: plan_audit(0.1, n_corpus=99, gold=GOLD, model=MODEL),
+    ],
 )
 def test_every_result_prints_safely_and_converts_to_json(make):
     result = make()
