@@ -149,6 +149,9 @@ def main():
         for n in SIZES:
             simple(board, name, corpus, n)
     polite, bank = corpora.values()
+    found = estimates(bank.audits(1_000, SIMPLE_REPLICATIONS))
+    worst = ", ".join(f"{e} {coverage(found[e], bank.truth).min():.1%}" for e in ESTIMATORS)
+    board.row("banking77, 1000", f"covers: {worst}")
     polite_strata, bank_strata = polite.by(polite.model), bank.by(bank.model)
     for audited in ([10, 10], [100, 100], polite_strata.allocate(500)):
         stratified(board, "politeness by label", polite_strata, audited)

@@ -133,7 +133,8 @@ class Comparison(Result):
         if self.mcnemar_p is not None:
             blocks.append(
                 f"Only the model is right on {self.n_only_model_right:,} and only the baseline "
-                f"on {self.n_only_baseline_right:,} ({_test_result(self.test, self.mcnemar_p)})."
+                f"on {self.n_only_baseline_right:,}{', before weighting' if self.weighted else ''} "
+                f"({_test_result(self.test, self.mcnemar_p)})."
             )
         return [*blocks, *self.notes]
 
