@@ -163,7 +163,7 @@ def test_shares_sum_to_one_in_any_row_order(pairs, random):
         (frame("az"), frame("a"), {"categories": ["a", "b"]}, "coded has labels outside.*'z'"),
         (frame("ab"), frame(["a", None]), {}, "gold has no label at index 1"),
         (frame("ab"), frame("a", id=[9]), {}, "No gold unit matches"),
-        (frame("ab"), frame(""), {}, "No gold unit matches"),
+        (frame("ab"), frame(""), {}, "gold has no rows"),
         (frame(""), frame("a"), {}, "No gold unit matches"),
         (frame("ab"), frame("a", text=["x"]), {}, "no column to link by"),
         (frame("ab"), frame("a", split=["train"]), {}, "split 'train'"),
