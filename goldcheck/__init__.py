@@ -1,6 +1,10 @@
 """Code text with an LLM, then check and correct the result against human labels."""
 
 from goldcheck import audit
-from goldcheck.api import dry_run, rerun, run, serve
+from goldcheck.api import dry_run, dry_tune, rerun, run, serve, tune
+from goldcheck.records import bundle, calls, export, review, status, verify
 
-__all__ = ["audit", "dry_run", "rerun", "run", "serve"]
+__all__ = [
+    "audit", "bundle", "calls", "dry_run", "dry_tune", "export", "rerun", "review", "run", "serve",
+    "status", "tune", "verify",
+]  # fmt: skip

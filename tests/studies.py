@@ -78,9 +78,9 @@ def edit(path, **changes):
     return path
 
 
-def run_plain(path, rerun=None, yes=True):
+def run_plain(path, part=None, yes=True):
     """The steps of the flow without Prefect, for the many tests that are not about it."""
-    with start_job(load_study(path), lambda _: yes, rerun) as job:
+    with start_job(load_study(path), lambda _: yes, part) as job:
         if len(job.pending):
             with open_coder(job) as coder:
                 for chunk in job.chunks():

@@ -1,10 +1,11 @@
 """The commands. They parse, call and print, and import what they call only when they run."""
 
+import io
 import sys
 
 import typer
 
-from goldcheck.cli import auditing, calibration, inspecting, on_files, running
+from goldcheck.cli import auditing, calibration, exporting, inspecting, on_files, reviewing, running
 from goldcheck.cli.output import fail
 from goldcheck.errors import GoldcheckError
 
@@ -15,11 +16,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they can print local variables, and one may be a key
     rich_markup_mode=None,
 )
-for module in (running, auditing, inspecting, on_files, calibration):
+for module in (running, auditing, inspecting, reviewing, exporting, on_files, calibration):
     app.add_typer(module.app)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # not every terminal has "λ", or users' letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except GoldcheckError as error:

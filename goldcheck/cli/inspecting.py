@@ -2,6 +2,7 @@
 
 import typer
 
+import goldcheck
 from goldcheck.cli.output import AsJson, StudyFile, print_json
 from goldcheck.errors import GoldcheckError
 from goldcheck.report.console import print_table, printable
@@ -13,10 +14,8 @@ app = typer.Typer()
 def status(study: StudyFile, as_json: AsJson = False) -> None:
     """Show the runs over time, with their units, failures and cost."""
     from goldcheck.labellers.prices import format_cost
-    from goldcheck.pipeline.status import study_status
-    from goldcheck.study.loading import load_study
 
-    found = study_status(load_study(study))
+    found = goldcheck.status(study)
     if as_json:
         print_json(found)
         return
@@ -25,6 +24,7 @@ def status(study: StudyFile, as_json: AsJson = False) -> None:
         print_table(
             [
                 "run",
+                "kind",
                 "started (UTC)",
                 "status",
                 "units",
@@ -36,6 +36,7 @@ def status(study: StudyFile, as_json: AsJson = False) -> None:
             (
                 [
                     run["id"],
+                    run["kind"],
                     run["started_at"][:16].replace("T", " "),
                     run["status"],
                     *(None if run[name] is None else f"{run[name]:,}" for name in counts),

@@ -4,18 +4,23 @@ import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
 
 import typer
 
 import goldcheck
-from goldcheck.cli.output import AsJson, StudyFile, Yes, ask, print_json
+from goldcheck.cli.output import AsJson, StudyFile, Yes, ask, print_json, show
 from goldcheck.report.console import console, printable
 
 if TYPE_CHECKING:
     from goldcheck.pipeline.results import Results
 
 app = typer.Typer()
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Show units, tokens and cost; send nothing.")
+]
+Sample = Annotated[int | None, typer.Option(help="A pilot of this many random units.")]
+Seed = Annotated[int | None, typer.Option(help="Chooses them.", show_default="the study's")]
 
 
 @app.command()
@@ -48,19 +53,47 @@ def init(
 @app.command()
 def run(
     study: StudyFile,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show units, tokens and cost; send nothing.")
-    ] = False,
+    dry_run: DryRun = False,
+    sample: Sample = None,
+    seed: Seed = None,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Code what is not yet coded, analyse it and write the report."""
     if not dry_run:
-        _finish(goldcheck.run(study, yes=yes or ask), as_json)
-    elif as_json:
-        print_json(asdict(goldcheck.dry_run(study)))
+        _finish(goldcheck.run(study, sample=sample, seed=seed, yes=yes or ask), as_json)
+    estimate = goldcheck.dry_run(study, sample=sample, seed=seed)
+    if as_json:
+        print_json(asdict(estimate))
     else:
-        print(f"A run would code {goldcheck.dry_run(study)}.")
+        print(f"A run would code {estimate}.")
+
+
+@app.command()
+def tune(
+    study: StudyFile,
+    model: Annotated[
+        list[str] | None, typer.Option(help="Also try this model of the same provider.")
+    ] = None,
+    batch_size: Annotated[list[int] | None, typer.Option(help="Also try this size.")] = None,
+    repeat: Annotated[int, typer.Option(help="Repeat the protocol this often.")] = 0,
+    shuffle: Annotated[int, typer.Option(help="Try this many other orders of categories.")] = 0,
+    dry_run: DryRun = False,
+    sample: Sample = None,
+    seed: Seed = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare protocols on the dev split, and measure how stable the labels are."""
+    options: dict[str, Any] = {"models": model or (), "batch_sizes": batch_size or ()}
+    options |= {"repeats": repeat, "shuffles": shuffle, "sample": sample, "seed": seed}
+    if not dry_run:
+        show(tuning := goldcheck.tune(study, **options), as_json)
+        raise typer.Exit(tuning.exit_status)
+    estimates = goldcheck.dry_tune(study, **options)
+    if as_json:
+        print_json({name: asdict(estimate) for name, estimate in estimates.items()})
+    else:
+        print(printable("\n".join(f"{name}: {estimate}." for name, estimate in estimates.items())))
 
 
 @app.command()
@@ -103,7 +136,7 @@ def serve(
     goldcheck.serve(study, cron, timezone=timezone, port=port, ready=ready)
 
 
-def _finish(results: "Results", as_json: bool) -> None:
+def _finish(results: "Results", as_json: bool) -> NoReturn:
     from goldcheck.report.terminal import print_summary
 
     if as_json:

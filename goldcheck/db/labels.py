@@ -19,6 +19,7 @@ DTYPES = {
     "reason": "str",
     "run_id": "Int32",
     "batch": "Int32",
+    "altered": "Int8",
 }
 
 

@@ -15,6 +15,7 @@ from goldcheck.study.protocol import Protocol, declared_hash, resolve_protocol
 from goldcheck.study.settings import Study
 
 Row = dict[str, Any]
+WHOLE_CORPUS = ("run", "rerun")
 SUMMED = ("attempts", "input_tokens", "cached_tokens", "output_tokens", "cost")
 
 
@@ -37,14 +38,18 @@ def get_protocol(connection: Connection, protocol_id: int) -> LockedProtocol:
     )
 
 
-def lock_protocol(connection: Connection, study: Study) -> LockedProtocol:
+def lock_protocol(connection: Connection, study: Study, repeat: int = 0) -> LockedProtocol:
     """The protocol that these settings first locked, however goldcheck has changed since."""
     same_settings = sa.select(runs.c.protocol_id).where(
         runs.c.declared_hash == declared_hash(study)
     )
-    if (known := connection.scalar(same_settings.limit(1))) is not None:
+    known = connection.scalar(same_settings.order_by(runs.c.id).limit(1))
+    if known is not None and not repeat:
         return get_protocol(connection, known)
-    protocol = resolve_protocol(study)
+    protocol = (
+        resolve_protocol(study) if known is None else get_protocol(connection, known).protocol
+    )
+    protocol = protocol.model_copy(update={"repeat": repeat})
     known = connection.scalar(sa.select(protocols.c.id).where(protocols.c.hash == protocol.hash))
     if known is None:
         row = {"hash": protocol.hash, "locked_at": now(), "content": protocol.model_dump_json()}
@@ -88,6 +93,11 @@ def get_run(connection: Connection, run_id: int) -> Row:
 def list_runs(connection: Connection) -> list[Row]:
     query = sa.select(runs, protocols.c.hash.label("protocol")).join(protocols).order_by(runs.c.id)
     return [row._asdict() for row in connection.execute(query)]
+
+
+def corpus_runs(connection: Connection) -> list[Row]:
+    """Those that coded the whole corpus: no pilot, and no trial of `tune`."""
+    return [run for run in list_runs(connection) if run["kind"] in WHOLE_CORPUS]
 
 
 def spending(connection: Connection, run_id: int) -> Row:

@@ -136,7 +136,7 @@ runs = Table(
     "runs",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("kind", Text, nullable=False),
+    Column("kind", Text, nullable=False),  # run, rerun, pilot or tune
     Column("protocol_id", ForeignKey("protocols.id"), nullable=False),
     Column("declared_hash", Text, nullable=False),
     Column("ingest_id", ForeignKey("ingests.id"), nullable=False),
@@ -197,6 +197,7 @@ labels = Table(
     Column("run_id", ForeignKey("runs.id"), nullable=False),
     Column("batch", Integer),
     Column("call_id", ForeignKey("calls.id")),
+    Column("altered", Integer, nullable=False),  # flags: the text was 1 masked, 2 cut
     CheckConstraint("outcome IN ('answered', 'no_answer', 'excluded')", name="outcome"),
     CheckConstraint("(label IS NOT NULL) = (outcome = 'answered')", name="label_if_answered"),
     sqlite_with_rowid=False,

@@ -2,9 +2,9 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import UUID
 
 from goldcheck.errors import GoldcheckError
@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from goldcheck.flows.coding import Watch
     from goldcheck.pipeline.job import Job
     from goldcheck.pipeline.results import Results
+    from goldcheck.pipeline.trials import Trials
+    from goldcheck.pipeline.tuning import Tuning
 
+T = TypeVar("T")
 HISTORY_SECONDS = 30
 
 
@@ -33,24 +36,36 @@ def prefect_server() -> Iterator[LocalServer | None]:
 
 
 def run_here(job: "Job", server: LocalServer | None, watch: "Watch") -> "Results":
+    from goldcheck.flows.study import final_state, run_job
+
+    return _as_flow(job.title, lambda: (done := run_job(job, watch), final_state(done)), server)
+
+
+def tune_here(trials: "Trials", server: LocalServer | None, watch: "Watch") -> "Tuning":
+    from goldcheck.flows.tuning import run_trials
+
+    return _as_flow(f"{trials.study.name}: tune", lambda: run_trials(trials, watch), server)
+
+
+def _as_flow(title: str, work: Callable[[], tuple[T, Any]], server: LocalServer | None) -> T:
+    """`work` gives a result, which Prefect never sees, and the flow's final state."""
     from prefect import flow
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
-    from goldcheck.flows.study import final_state, run_job
-
-    finished: list[Results] = []
+    finished: list[T] = []
 
     @flow(name="goldcheck", persist_result=False)
     def run_study() -> Any:
-        finished.append(run_job(job, watch))
-        return final_state(finished[0])
+        result, state = work()
+        finished.append(result)
+        return state
 
     with ExitStack() as stack:
         if server:
             server.wait_until_ready()
             stack.enter_context(temporary_settings({PREFECT_API_URL: server.api_url}))
         check_connection()
-        name = job.title.replace("{", "{{").replace("}", "}}")
+        name = title.replace("{", "{{").replace("}", "}}")
         state = run_study.with_options(flow_run_name=name)(return_state=True)
         if server:
             _wait_for_history(state.state_details.flow_run_id, HISTORY_SECONDS if finished else 2)
@@ -79,8 +94,9 @@ def _wait_for_history(flow_run_id: UUID | None, patience: float) -> None:
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
-    from goldcheck.tasks.steps import show_in_ui
+    from goldcheck.tasks.steps import rank_protocols, show_in_ui
 
+    last_tasks = {show_in_ui.name, rank_protocols.name}
     EventsWorker.drain_all()
     APILogWorker.drain_all()
     this_run = FlowRunFilter.model_validate({"id": {"any_": [flow_run_id]}})
@@ -91,6 +107,6 @@ def _wait_for_history(flow_run_id: UUID | None, patience: float) -> None:
                 flow_run_filter=this_run, sort=TaskRunSort.EXPECTED_START_TIME_DESC
             )
             ended = [task for task in tasks if task.state and task.state.is_final()]
-            if len(ended) == len(tasks) and any(t.name == show_in_ui.name for t in ended):
+            if len(ended) == len(tasks) and any(t.name in last_tasks for t in ended):
                 return
             time.sleep(0.1)

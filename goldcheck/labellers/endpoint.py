@@ -27,6 +27,7 @@ class Unit(NamedTuple):
     input_hash: int
     text: str
     fields: str
+    altered: int = 0
 
 
 def render_message(units: Sequence[Unit]) -> str:

@@ -17,6 +17,7 @@ from goldcheck.pipeline.ingest import ingest_corpus
 from goldcheck.pipeline.inputs import changing, read_files
 from goldcheck.pipeline.links import NO_UNIT, find_units, link_rows, long_labels, refuse_repeats
 from goldcheck.pipeline.sheets import write_blind_sheet
+from goldcheck.report.exports import unguarded
 from goldcheck.stats import Reliability, Result
 from goldcheck.stats.result import Block, counted
 from goldcheck.study.gold import GoldFile
@@ -78,7 +79,7 @@ def add_sheets(
         )
     return AuditReturn(
         table=table,
-        alpha=coders.reliability(codings, study),
+        alpha=coders.reliability(codings, study.codebook, study.gold.ordinal, study.seed),
         gold_version=version,
         n_drawn=len(design.sample),
         n_gold=len(design.sample) - len(design.awaited),
@@ -116,8 +117,7 @@ def _link(rows: GoldFile, drawn: pd.DataFrame) -> "pd.Series[int]":
     linked, hashes = link_rows(rows, drawn), rows.text_hashes()
     by_text = find_units(drawn["text_hash"].drop_duplicates(keep=False), hashes.fillna(0))
     if rows.ids is not None:  # a CSV sheet guards an id such as "-7x" with an apostrophe
-        unguarded = find_units(drawn["key"], rows.ids.str.removeprefix("'"))
-        linked = linked.mask(linked == NO_UNIT, unguarded)
+        linked = linked.mask(linked == NO_UNIT, find_units(drawn["key"], unguarded(rows.ids)))
     linked = linked.mask(linked == NO_UNIT, by_text)  # a spreadsheet rounds long ids
     if (linked == NO_UNIT).any():
         raise InputError(

@@ -149,7 +149,7 @@ def _top_up(
 
 def _model_labels(connection: Connection, units: pd.DataFrame, variable: str) -> "pd.Series[str]":
     progress = None
-    if history := runs.list_runs(connection):
+    if history := runs.corpus_runs(connection):
         locked = runs.get_protocol(connection, history[-1]["protocol_id"])
         progress = load_progress(connection, locked, units)
     if progress is None or variable not in progress.labels or progress.unfinished.any():

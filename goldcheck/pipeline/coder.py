@@ -25,6 +25,7 @@ from goldcheck.labellers.replies import blame_texts
 from goldcheck.labellers.sender import Call, Sender
 from goldcheck.pipeline.work import Chunk, Suspicion, Work
 from goldcheck.pipeline.writer import Writer
+from goldcheck.study.masking import prepare
 
 COMMIT_SECONDS = 0.2
 PROBE_SECONDS = 5  # the first request goes alone: it finds a bad key, and fills the prompt cache
@@ -136,7 +137,14 @@ class Coder:
             self._stop(Stop("storage", str(error)))
             return []
         hashes = chunk.pending["input_hash"].tolist()
-        return [Unit(unit, hashed, *texts[unit]) for unit, hashed in zip(ids, hashes, strict=True)]
+        units = [Unit(unit, hashed, *texts[unit]) for unit, hashed in zip(ids, hashes, strict=True)]
+        alters = self._protocol.mask or self._protocol.max_words
+        return [self._prepared(unit) for unit in units] if alters else units
+
+    def _prepared(self, unit: Unit) -> Unit:
+        mask, max_words = self._protocol.mask, self._protocol.max_words
+        text, altered = prepare(unit.text, orjson.loads(unit.fields), mask, max_words)
+        return unit._replace(text=text, altered=altered)
 
     def _import(self, units: list[Unit]) -> None:
         variables, columns = self._protocol.codebook.variables, self._protocol.columns

@@ -1,11 +1,12 @@
 """From several coders' labels to gold: what is settled, what is not, and how well they agree."""
 
+from collections.abc import Collection
+
 import pandas as pd
 
 from goldcheck.errors import InputError
 from goldcheck.stats import Reliability, krippendorff_alpha
 from goldcheck.study.codebook import Codebook
-from goldcheck.study.settings import Study
 
 ITEM = ["unit_id", "variable", "text_hash"]
 
@@ -37,19 +38,24 @@ def current(codings: pd.DataFrame, units: pd.DataFrame) -> pd.DataFrame:
     return codings[(codings["text_hash"] == unit["text_hash"]) & ~unit["withdrawn"]]
 
 
-def reliability(codings: pd.DataFrame, study: Study) -> dict[str, Reliability]:
+def reliability(
+    codings: pd.DataFrame, codebook: Codebook, ordinal: Collection[str], seed: int
+) -> dict[str, Reliability]:
     """For each variable that some unit has two codings of. Rulings are not independent."""
     results = {}
-    independent = _as_spelt_today(codings[~codings["settles"]], study.codebook)
-    for name, variable in study.codebook.variables.items():
+    independent = _as_spelt_today(codings[~codings["settles"]], codebook)
+    for name, variable in codebook.variables.items():
         rows = independent[independent["variable"] == name]
         rows = rows[rows["label"].isin(list(variable.categories))]
         if rows["unit_id"].duplicated().any():
             results[name] = krippendorff_alpha(
-                rows.pivot(index="unit_id", columns="coder", values="label"),
-                level="ordinal" if name in study.gold.ordinal else "nominal",
+                # In the order of entry, so that the same labels under other ids resample alike.
+                rows.pivot(index="unit_id", columns="coder", values="label").loc[
+                    rows["unit_id"].unique()
+                ],
+                level="ordinal" if name in ordinal else "nominal",
                 categories=list(variable.categories),
-                seed=study.seed,
+                seed=seed,
             )
     return results
 

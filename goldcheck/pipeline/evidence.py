@@ -130,11 +130,17 @@ def gather_evidence(job: Job, purpose: str | None = None) -> Evidence:
     )
 
 
+def current_codings(connection: Connection, job: Job) -> pd.DataFrame:
+    """Call only after a look at the test labels."""
+    codings = audit_store.load_codings(connection)
+    return coders.current(codings[codings["unit_id"].isin(job.units.index)], job.units)
+
+
 def _describe_gold(
     connection: Connection, job: Job, design: AuditDesign, version_id: int, is_random: bool
 ) -> dict[str, Any]:
     version = gold_store.get_version(connection, version_id)
-    codings = coders.current(audit_store.load_codings(connection), job.units)
+    codings = current_codings(connection, job)
     unsettled = pd.Index(coders.disagreements(codings, job.study.codebook)["unit_id"].unique())
     awaited = design.awaited.difference(design.sample.index[design.from_file])
     return {
@@ -146,6 +152,8 @@ def _describe_gold(
         "n_unsettled": len(unsettled),
         "n_awaited": len(awaited.difference(unsettled)),
         "n_coders": int(codings["coder"][~codings["settles"]].nunique()),
-        "alpha": plain(coders.reliability(codings, job.study)),
+        "alpha": plain(
+            coders.reliability(codings, job.study.codebook, job.study.gold.ordinal, job.study.seed)
+        ),
         "strata": plain(design.table),
     }

@@ -68,7 +68,7 @@ def previewing(study: Study) -> Iterator[tuple[Database, Connection]]:
 
 
 def _rewording(connection: Connection) -> str | None:
-    if not (history := runs.list_runs(connection)):
+    if not (history := runs.corpus_runs(connection)):
         return None
     before, *since = (i for i in list_ingests(connection) if i["id"] >= history[-1]["ingest_id"])
     if since and since[-1]["text_column"] != before["text_column"]:

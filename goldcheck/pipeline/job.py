@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 from sqlalchemy import Connection
 
-from goldcheck.db import labels as label_store
 from goldcheck.db import ledger, locks, runs, shards
 from goldcheck.db.database import Database, open_database
+from goldcheck.db.units import load_units
 from goldcheck.errors import AlreadyRunningError, InputError, NotConfirmedError
 from goldcheck.labellers.keys import read_key
-from goldcheck.labellers.prices import Estimate, estimate_cost, find_pricer
-from goldcheck.pipeline.baseline import Baseline
+from goldcheck.labellers.prices import Estimate
+from goldcheck.pipeline.baseline import Baseline, read_baseline
 from goldcheck.pipeline.inputs import Files, Inputs, previewing, read_files, store_inputs
-from goldcheck.pipeline.progress import load_progress
-from goldcheck.pipeline.selection import Rerun, sending_order, unsent_reason
+from goldcheck.pipeline.plan import Plan, plan_run
+from goldcheck.pipeline.selection import Pilot, Rerun
 from goldcheck.pipeline.work import Work
 from goldcheck.pipeline.writer import recover_replies
 from goldcheck.study.protocol import declared_hash
@@ -39,64 +39,101 @@ class Job(Work):
         return f"{self.study.name}: {self.kind} {self.run_id}"
 
 
-@dataclass(frozen=True)
-class _Plan:
-    locked: runs.LockedProtocol
-    pending: pd.DataFrame
-    estimate: Estimate
-    last_stop: str | None
-    question: str | None
-
-
 @contextmanager
-def start_job(study: Study, confirm: Confirm, rerun: Rerun | None = None) -> Iterator[Job]:
+def start_job(study: Study, confirm: Confirm, part: Rerun | Pilot | None = None) -> Iterator[Job]:
     """Bad input or a declined question leaves the database as it was."""
     files = read_files(study)
-    with open_database(study, create=rerun is None) as db, locks.hold(db):
-        recover_replies(db, study.path.parent)
+    with holding(study, create=not isinstance(part, Rerun)) as db:
         with db.write() as connection:
-            inputs, plan = _prepare(db, connection, study, files, rerun)
-            if len(plan.pending) and not study.workers:  # workers read their own
-                read_key(study.model, plan.locked.protocol)
+            inputs, plan = _prepare(db, connection, study, files, part)
+            check_key(study, plan)
             if plan.question and not confirm(plan.question):
                 raise _not_confirmed(plan.question)
-            kind = "rerun" if rerun else "run"
-            run_id = runs.start_run(
-                connection,
-                kind=kind,
-                protocol_id=plan.locked.id,
-                declared_hash=declared_hash(study),
-                ingest_id=inputs.ingest_id,
-                gold_version_id=inputs.gold_version_id,
-            )
-            started = {"kind": kind, "protocol": plan.locked.hash, "to_send": len(plan.pending)}
-            ledger.append(connection, "run_started", run_id, **started)
-        job = Job(
-            db=db,
-            run_id=run_id,
-            locked=plan.locked,
-            settings=study.model,
-            folder=study.path.parent,
-            last_stop=plan.last_stop,
-            pending=plan.pending,
-            study=study,
-            baseline=files.baseline,
-            units=inputs.units,
-            kind=kind,
-        )
+            job = replace(begin(db, connection, study, inputs, plan), baseline=files.baseline)
         del files  # the texts are in the database now
         yield job
 
 
-def dry_run(study: Study) -> Estimate:
+@contextmanager
+def holding(study: Study, *, create: bool) -> Iterator[Database]:
+    with open_database(study, create=create) as db, locks.hold(db):
+        recover_replies(db, study.path.parent)
+        yield db
+
+
+def ingest(db: Database, connection: Connection, study: Study, files: Files) -> Inputs:
+    shards.withdraw(connection)  # workers can outlive the run that started them
+    if not shards.have_ended(db, connection):
+        raise locks.already_running(db)
+    return store_inputs(connection, study, files)
+
+
+def check_key(study: Study, plan: Plan) -> None:
+    if len(plan.pending) and not study.workers:  # workers read their own
+        read_key(study.model, plan.locked.protocol)
+
+
+def begin(db: Database, connection: Connection, study: Study, inputs: Inputs, plan: Plan) -> Job:
+    run_id = runs.start_run(
+        connection,
+        kind=plan.kind,
+        protocol_id=plan.locked.id,
+        declared_hash=declared_hash(study),
+        ingest_id=inputs.ingest_id,
+        gold_version_id=inputs.gold_version_id,
+    )
+    started = {"kind": plan.kind, "protocol": plan.locked.hash, "to_send": len(plan.pending)}
+    ledger.append(connection, "run_started", run_id, **started)
+    return Job(
+        db=db,
+        run_id=run_id,
+        locked=plan.locked,
+        settings=study.model,
+        folder=study.path.parent,
+        last_stop=plan.last_stop,
+        pending=plan.pending,
+        study=study,
+        baseline=None,
+        units=inputs.units,
+        kind=plan.kind,
+    )
+
+
+@contextmanager
+def last_job(study: Study) -> Iterator[Job]:
+    """The last run of the whole corpus, to read from."""
+    with holding(study, create=False) as db:
+        with db.read() as connection:
+            if not (history := runs.corpus_runs(connection)):
+                raise InputError(f"{study.path} has not been run yet. Start with `goldcheck run`.")
+            locked = runs.get_protocol(connection, history[-1]["protocol_id"])
+            units = load_units(connection)
+        if study.codebook.variables.keys() != locked.protocol.codebook.variables.keys():
+            raise InputError(f"{study.path}: its variables are not those of the last run. Run it.")
+        yield Job(
+            db=db,
+            run_id=history[-1]["id"],
+            locked=locked,
+            settings=study.model,
+            folder=study.path.parent,
+            last_stop=None,
+            pending=units[:0],
+            study=study,
+            baseline=read_baseline(study),
+            units=units,
+            kind=history[-1]["kind"],
+        )
+
+
+def dry_run(study: Study, pilot: Pilot | None = None) -> Estimate:
     """What a run would send. Stores nothing, and needs no key."""
-    return _preview(study).estimate
+    return _preview(study, pilot).estimate
 
 
 def check_unattended(study: Study) -> None:
     """Find now what would fail a scheduled run later."""
     with suppress(AlreadyRunningError):
-        plan = _preview(study)
+        plan = _preview(study, None)
         if not study.workers:
             read_key(study.model, plan.locked.protocol)
         if plan.question:
@@ -107,64 +144,17 @@ def _not_confirmed(question: str) -> NotConfirmedError:
     return NotConfirmedError(f"{question} Nothing was sent. A run with `--yes` agrees to it.")
 
 
-def _preview(study: Study) -> _Plan:
+def _preview(study: Study, pilot: Pilot | None) -> Plan:
     files = read_files(study)
     with previewing(study) as (db, connection):
-        return _prepare(db, connection, study, files, None)[1]
+        return _prepare(db, connection, study, files, pilot)[1]
 
 
 def _prepare(
-    db: Database, connection: Connection, study: Study, files: Files, rerun: Rerun | None
-) -> tuple[Inputs, _Plan]:
-    shards.withdraw(connection)  # workers can outlive the run that started them
-    if not shards.have_ended(db, connection):
-        raise locks.already_running(db)
-    inputs = store_inputs(connection, study, files)
-    return inputs, _plan(connection, study, inputs, rerun)
-
-
-def _plan(connection: Connection, study: Study, inputs: Inputs, rerun: Rerun | None) -> _Plan:
-    history = runs.list_runs(connection)
-    locked = runs.lock_protocol(connection, study)
-    if rerun and not history:
-        raise InputError(f"{study.path} has not been run yet. Start with `goldcheck run`.")
-    if rerun and history[-1]["protocol_id"] != locked.id:
-        raise InputError(
-            f"{study.path}: the protocol has changed since the last run, so there is nothing to "
-            "rerun. Restore it, or use `goldcheck run` to code the corpus under the new one."
-        )
-    last = next((run for run in reversed(history) if run["protocol_id"] == locked.id), {})
-    progress = load_progress(connection, locked, inputs.units, unsent_reason(last))
-    chosen = progress.units[rerun.select(progress, history) if rerun else progress.unfinished]
-    pricer = find_pricer(locked.protocol, study.model.price) if len(chosen) else None
-    if len(chosen) and study.model.max_cost and pricer is None:
-        raise InputError(
-            f"{study.path}: [model] max_cost needs this model's price, which is unknown. "
-            "Add price = { input = …, output = … }, in US dollars for a million tokens."
-        )
-    estimate = estimate_cost(locked.protocol, pricer, len(chosen), int(chosen["n_bytes"].sum()))
-    cause = _recoding_cause(connection, history, locked, inputs) if len(chosen) else None
-    if cause and rerun:
-        raise InputError(f"{cause} Use `goldcheck run` to code them again.")
-    question = cause and f"{cause} This codes {estimate}."
-    if len(chosen) and rerun:
-        question = f"This resends {estimate}."
-    pending = sending_order(study, progress, chosen, history)
-    return _Plan(locked, pending, estimate, last.get("stopped"), question)
-
-
-def _recoding_cause(
-    connection: Connection, history: list[runs.Row], locked: runs.LockedProtocol, inputs: Inputs
-) -> str | None:
-    """Why a corpus that was coded would be coded again, if nobody has agreed to that."""
-    for run in reversed(history):
-        if run["protocol_id"] == locked.id:
-            paid = locked.protocol.source == "AI-generated"
-            return inputs.rewording if paid else None
-        if label_store.has_scorable(connection, run["protocol_id"]):
-            replaced = runs.get_protocol(connection, run["protocol_id"])
-            return (
-                f"The protocol has changed from {replaced.label} to {locked.label}, and labels of "
-                "two protocols never mix."
-            )
-    return None
+    db: Database, connection: Connection, study: Study, files: Files, part: Rerun | Pilot | None
+) -> tuple[Inputs, Plan]:
+    inputs = ingest(db, connection, study, files)
+    if isinstance(part, Pilot):
+        inputs = replace(inputs, units=part.choose(study, inputs.units[inputs.units["in_corpus"]]))
+        return inputs, plan_run(connection, study, inputs, "pilot")
+    return inputs, plan_run(connection, study, inputs, "rerun" if part else "run", part)

@@ -30,9 +30,16 @@ def notices(
     if run.status == "failed":
         yield Notice("failed", f"No unit is scorable, so there are no results.{why}")
         return
+    if run.kind == "pilot":
+        yield Notice(
+            "provisional",
+            f"Pilot: these results are of {counted(run.units, 'unit')} drawn at random, and not of "
+            "the corpus. A full run keeps their labels.",
+        )
     if not run.complete:
         scored = f"{run.units - run.excluded:,} of {run.units:,} units"
-        remedy = "" if run.stopped in UNUSABLE else " `goldcheck rerun` sends the rest."
+        again = "The same command" if run.kind == "pilot" else "`goldcheck rerun`"
+        remedy = "" if run.stopped in UNUSABLE else f" {again} sends the rest."
         yield Notice("partial", f"Partial run: results on {scored}.{why}{remedy}")
     elif run.excluded:
         rejected = counted(run.excluded, "unit")

@@ -11,6 +11,7 @@ from goldcheck.db.runs import LockedProtocol, stopped_by
 from goldcheck.labellers.outcomes import CONTENT_REASONS, Outcome, Reason
 from goldcheck.study.corpus import field_values
 from goldcheck.study.hashing import hash64
+from goldcheck.study.masking import Altered
 from goldcheck.study.protocol import Protocol
 
 OUTCOME_OF = {reason.value: reason.outcome.value for reason in Reason}
@@ -30,7 +31,9 @@ def input_hashes(units: pd.DataFrame, protocol: Protocol) -> "pd.Series[int]":
 class Progress:
     """The present units under one protocol. Both frames are indexed by unit."""
 
-    units: pd.DataFrame  # the stored columns, and input_hash, outcome, reason, run_id, batch, final
+    units: (
+        pd.DataFrame
+    )  # as stored, with input_hash, outcome, reason, run_id, batch, altered, final
     labels: pd.DataFrame  # a column for each variable; missing where there is no answer
 
     @property
@@ -41,6 +44,16 @@ class Progress:
     def unfinished(self) -> "pd.Series[bool]":
         """Excluded, and not for the unit's own content. Until something works, nothing is."""
         return self.excluded if self.excluded.all() else ~self.units["final"]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        outcomes, altered = self.units["outcome"].value_counts(), self.units["altered"]
+        return {
+            "units": len(self.units),
+            **{outcome.value: int(outcomes.get(outcome, 0)) for outcome in Outcome},
+            "masked": int((altered & Altered.MASKED.value).gt(0).sum()),
+            "cut": int((altered & Altered.CUT.value).gt(0).sum()),
+        }
 
 
 def load_progress(
@@ -59,7 +72,9 @@ def load_progress(
         reason = stored["reason"].fillna(str(unsent))
         if "reason" in present:  # a unit's reason is the first that is not "ok"
             reason = reason.where(present["reason"] == Reason.OK, present["reason"])
-        present = present.assign(reason=reason, run_id=stored["run_id"], batch=stored["batch"])
+        present = present.assign(
+            reason=reason, **{c: stored[c] for c in ("run_id", "batch", "altered")}
+        )
     outcome = present["reason"].astype("category").map(OUTCOME_OF).astype("str")
     # Where every text was being rejected, the fault was probably not theirs.
     doubtful = present["run_id"].isin(stopped_by(connection, CONTENT_REASONS))

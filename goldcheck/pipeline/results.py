@@ -32,6 +32,8 @@ class RunSummary(Result):
     no_answer: int
     excluded: int
     blank: int
+    masked: int  # units in which a name was replaced
+    cut: int  # units longer than max_words
     failures: dict[str, int]
     table: pd.DataFrame  # reason, outcome, units, meaning, batches, example
     usage: dict[str, Any]

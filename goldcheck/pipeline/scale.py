@@ -71,9 +71,9 @@ def simulate_scale(evidence: Evidence, calibration: Calibration) -> ScaleGrid:
     )
 
 
-def ability_scores(calibration: Calibration, labels: pd.DataFrame) -> pd.DataFrame:
+def ability_scores(items: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
     """`theta` and `theta_se`, from the model's answers. Blank for a unit without any."""
-    scores = score_theta(_as_numbers(labels[calibration.items["item"].tolist()]), calibration.fit)
+    scores = score_theta(_as_numbers(labels[items["item"].tolist()]), items)
     return scores[["theta", "se"]].rename(columns={"se": "theta_se"}).round(4)
 
 

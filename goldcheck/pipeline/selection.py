@@ -12,6 +12,7 @@ from goldcheck.labellers.outcomes import CONTENT_REASONS, Reason
 from goldcheck.pipeline.ingest import batch_order
 from goldcheck.pipeline.progress import Progress
 from goldcheck.pipeline.work import Suspicion
+from goldcheck.study.hashing import draw
 from goldcheck.study.settings import Study
 
 
@@ -42,6 +43,23 @@ class Rerun:
             reasons = ", ".join(units["reason"][progress.excluded].unique())
             raise InputError(f"No excluded unit matches that choice. The reasons are: {reasons}.")
         return chosen.astype(bool)
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """A random part of the units. A larger one with the same seed holds the smaller."""
+
+    n: int
+    seed: int | None = None
+
+    def choose(self, study: Study, units: pd.DataFrame) -> pd.DataFrame:
+        if self.n < 1:
+            raise InputError("--sample must be at least 1.")
+        present = units[~units["withdrawn"]]
+        lots = draw(
+            study.seed if self.seed is None else self.seed, "pilot", present["key"].tolist()
+        )
+        return present.iloc[np.sort(np.argsort(lots)[: self.n])]
 
 
 def unsent_reason(run: Row) -> str:

@@ -11,6 +11,7 @@ from goldcheck.db.units import load_texts
 from goldcheck.errors import InputError
 from goldcheck.report.exports import writing
 from goldcheck.report.sheets import write_sheet
+from goldcheck.study.corpus import refuse_as_output
 from goldcheck.study.hashing import draw
 from goldcheck.study.settings import Study
 
@@ -32,6 +33,7 @@ def write_blind_sheet(
         out = next(path for path in paths if not path.exists())
     elif out.exists():
         raise InputError(f"{out} exists, and may hold someone's labels. Choose another `--out`.")
+    refuse_as_output(study, out)
     units = units.iloc[np.argsort(draw(study.seed, "sheet", units["key"].tolist()))]
     texts = load_texts(connection, units.index.tolist())
     rows = pd.DataFrame({"id": units["key"], "text": [texts[unit][0] for unit in units.index]})

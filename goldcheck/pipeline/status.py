@@ -23,9 +23,12 @@ def study_status(study: Study) -> dict[str, Any]:
                 counts = {name: (run["summary"] or {}).get(name) for name in COUNTS}
                 usage = runs.usage_of(connection, run)
                 history.append({name: run[name] for name in SHOWN} | counts | {"usage": usage})
-            if history:
-                served = served_models(connection, run["protocol_id"])
-    notes = [*_notes(history), *filter(None, [drift_warning(served)])]
+            if whole := runs.corpus_runs(connection):
+                served = served_models(connection, whole[-1]["protocol_id"])
+    notes = [
+        *_notes([run for run in history if run["kind"] in runs.WHOLE_CORPUS]),
+        *filter(None, [drift_warning(served)]),
+    ]
     return {"study": study.name, "runs": history, "served_models": served, "notes": notes}
 
 
@@ -38,7 +41,7 @@ def is_running(study: Study) -> bool:
 
 def _notes(history: list[dict[str, Any]]) -> Iterator[str]:
     if not history:
-        yield "This study has not been run yet."
+        yield "This study has not been run yet on its whole corpus."
         return
     last = history[-1]
     if last["failures"]:

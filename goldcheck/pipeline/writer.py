@@ -74,6 +74,7 @@ class Writer:
                 "run_id": self._run_id,
                 "batch": batch,
                 "call_id": call_id,
+                "altered": unit.altered,
             }
             for unit, answer in zip(units, answers, strict=True)
             for variable, (label, reason) in answer.items()

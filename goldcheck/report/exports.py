@@ -1,5 +1,6 @@
 """Writing tables that are safe to open in a spreadsheet."""
 
+import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,7 @@ import pandas as pd
 
 from goldcheck.errors import InputError
 
-FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"  # with any apostrophes, so that the guard can be undone
 NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?"
 EXCEL_ROWS, EXCEL_CHARACTERS = 1_048_575, 32_767
 
@@ -34,10 +35,7 @@ def write_table(table: pd.DataFrame, path: Path, *, for_excel: bool = False) -> 
     """In the format that the extension names. `for_excel` marks a CSV file as UTF-8."""
     match path.suffix.lower():
         case ".csv":
-            headers = _as_text_cells(table.columns.to_series())
-            safe = table.apply(_as_text_cells).set_axis(headers, axis=1)
-            encoding = "utf-8-sig" if for_excel else "utf-8"
-            safe.to_csv(path, index=False, lineterminator="\r\n", encoding=encoding)
+            path.write_bytes(codecs.BOM_UTF8 * for_excel + guarded_csv(table))
         case ".xlsx":
             with workbook(path) as book:
                 add_worksheet(book, "data", table)
@@ -49,6 +47,12 @@ def write_table(table: pd.DataFrame, path: Path, *, for_excel: bool = False) -> 
             )
         case other:
             raise InputError(f"Cannot write {other!r} files. Use .csv, .xlsx, .parquet or .jsonl.")
+
+
+def guarded_csv(table: pd.DataFrame) -> bytes:
+    safe = pd.DataFrame({n: _as_text_cells(cells) for n, (_, cells) in enumerate(table.items())})
+    headers = _as_text_cells(table.columns.to_series()).tolist()
+    return safe.to_csv(index=False, header=headers, lineterminator="\r\n").encode()
 
 
 def workbook(path: Path) -> Any:
@@ -80,7 +84,12 @@ def _as_text_cells(column: pd.Series) -> pd.Series:
     if pd.api.types.is_numeric_dtype(column):
         return column
     cells = column.astype("str")
-    risky = cells.str.contains(FORMULA, na=False)
+    risky = cells.str.match(FORMULA, na=False)
     if not risky.any():
         return cells
     return cells.mask(risky & ~cells.str.fullmatch(NUMBER, na=False), "'" + cells)
+
+
+def unguarded(cells: "pd.Series[str]") -> "pd.Series[str]":
+    """The cells of a CSV file as they were before it was written."""
+    return cells.mask(cells.str.match(f"'{FORMULA}", na=False), cells.str[1:])

@@ -13,6 +13,8 @@ SENTENCES = {
     "audit_framed": "Audit {audit} is the gold file's {n:,} units, drawn from {frame:,}",
     "audit_drawn": "Audit {audit} drew {n:,} of {frame:,} units",
     "audit_added": "Sheets with {n:,} labels were added, and the coders compared",
+    "reviewed": "Call {call} was reviewed: {decision}, with {edits:,} edits",
+    "bundled": "A replication bundle was written and sealed",
     "protocol_locked": "Protocol {protocol:.8} was locked for {model}",
     "run_started": "A {kind} started under protocol {protocol:.8}, with {to_send:,} to code",
     "new_look": f"New look at the test labels, {LOOK}",

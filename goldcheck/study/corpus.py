@@ -3,6 +3,7 @@
 import glob
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
@@ -81,6 +82,24 @@ def read_corpus_tables(study: Study) -> tuple[list[Table], int]:
     return tables, n_blank
 
 
+def refuse_as_output(study: Study, path: Path) -> None:
+    """Nothing is written over an input, or where the next run would take it for the corpus."""
+    path, folder = path.resolve(), study.path.parent.resolve()
+    inputs = (study.gold.path, study.baseline and study.baseline.keywords, study.corpus.path)
+    pattern = str(study.corpus.path.resolve())
+    caught = path.match(pattern) or ("**" in pattern and fnmatch(path, pattern.replace("**/", "*")))
+    if (
+        path in [file.resolve() for file in inputs if file]
+        or (path.exists() and path.is_relative_to(folder / "audits"))
+        or (caught and not _is_our_own(path, folder))
+    ):
+        raise InputError(f"{path} is, or would be read as, an input of the study. Choose another.")
+
+
+def _is_our_own(path: Path, folder: Path) -> bool:
+    return any(path.is_relative_to(folder / name) for name in ("results", "audits"))
+
+
 def _corpus_files(study: Study) -> list[Path]:
     pattern = study.corpus.path
     if pattern.is_file():
@@ -97,7 +116,7 @@ def _corpus_files(study: Study) -> list[Path]:
         if path.is_file()
         and path not in not_corpus
         and not path.name.startswith("~$")  # Excel's lock file
-        and not any(path.is_relative_to(folder / ours) for ours in ("results", "audits"))
+        and not _is_our_own(path, folder)
     ]
     if not files:
         raise InputError(f"{pattern}: no such file. Check [corpus] path in {study.path.name}.")

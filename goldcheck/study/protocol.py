@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from goldcheck.study.codebook import Codebook
 from goldcheck.study.hashing import fingerprint
+from goldcheck.study.masking import Mask
 from goldcheck.study.prompt import answer_schema, render_instructions
 from goldcheck.study.settings import ModelSettings, Provider, Simulation, Study
 
@@ -26,7 +27,7 @@ REASONING_TOKENS = {"none": 0, "high": 16_000, "xhigh": 32_000, "max": 32_000}
 USUAL_REASONING_TOKENS = 4_000
 DECIDES_LABELS = {
     "provider", "name", "batch_size", "temperature", "reasoning_effort", "max_output_tokens",
-    "columns", "simulate",
+    "columns", "simulate", "mask", "max_words",
 }  # fmt: skip
 SOURCES = {"simulated": "simulated", "column": "imported"}
 
@@ -45,6 +46,9 @@ class Protocol(BaseModel):
     columns: dict[str, str] = {}
     simulation: Simulation | None = None
     seed: int | None = None
+    mask: Mask | None = None
+    max_words: int | None = None
+    repeat: int = 0  # tells a repetition of a protocol from the protocol itself
 
     @property
     def hash(self) -> str:
@@ -58,7 +62,7 @@ class Protocol(BaseModel):
     @property
     def input_columns(self) -> list[str]:
         """The corpus columns that decide a label, besides the text."""
-        return list(self.columns.values())
+        return [*self.columns.values(), *(self.mask.columns if self.mask else ())]
 
     @cached_property
     def fixed_bytes(self) -> int:
@@ -98,6 +102,8 @@ def resolve_protocol(study: Study) -> Protocol:
         parameters=parameters(model, _answer_tokens(codebook, model.batch_size)),
         simulation=(model.simulate or Simulation()) if simulated else None,
         seed=study.seed if simulated else None,
+        mask=model.mask if model.mask and (model.mask.names or model.mask.columns) else None,
+        max_words=model.max_words,
         **common,
     )
 

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator, mod
 from pydantic_core import PydanticKnownError
 
 from goldcheck.study.codebook import Codebook, Name, Section
+from goldcheck.study.masking import Mask
 
 Provider = Literal["openai", "anthropic", "simulated", "column"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -108,6 +109,8 @@ class ModelSettings(Section):
     max_output_tokens: int | None = Field(None, ge=1, le=10**7)
     columns: dict[str, Name] = {}
     simulate: Simulation | None = None
+    mask: Mask | None = None
+    max_words: int | None = Field(None, ge=1, le=10**7)
     # The rest decides no label, so it is not part of the protocol.
     api_key_env: str | None = None
     concurrency: int = Field(32, ge=1, le=4096)
@@ -145,6 +148,8 @@ class ModelSettings(Section):
             raise ValueError("add the model's `name`")
         if remote and self.columns:
             raise ValueError('`columns` needs provider = "column" or "simulated"')
+        if self.provider == "column" and (self.mask or self.max_words):
+            raise ValueError('provider = "column" sends no text, so remove `mask` and `max_words`')
         if self.simulate and self.provider != "simulated":
             raise ValueError('`simulate` needs provider = "simulated"')
         if self.provider == "anthropic" and isinstance(self.temperature, float):
@@ -184,6 +189,22 @@ class WorkerSettings(Section):
     work_pool: Name = "goldcheck"
 
 
+class Variant(Section):
+    """Another protocol for `tune` to try: the study's own, with these changes."""
+
+    name: Name
+    model: dict[str, Any] = {}
+    codebook: dict[str, Any] = {}
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of the corpus that it reads."""
+        mask, labels = self.model.get("mask"), self.model.get("columns")
+        masked = mask.get("columns") if isinstance(mask, dict) else None
+        found = [*(masked if isinstance(masked, list) else ())]
+        return list(map(str, [*found, *(labels.values() if isinstance(labels, dict) else ())]))
+
+
 class Study(Section):
     name: Name
     seed: int = Field(0, ge=0, lt=2**63)
@@ -196,6 +217,7 @@ class Study(Section):
     baseline: BaselineSettings | None = None
     scale: ScaleSettings | None = None
     workers: WorkerSettings | None = None
+    tune: tuple[Variant, ...] = ()
 
     _path: Path
 
@@ -229,9 +251,13 @@ class Study(Section):
         """The corpus columns to keep beside each text, with the setting that asks for each."""
         columns = {grouping.column: "[corpus] by" for grouping in self.corpus.by}
         columns |= dict.fromkeys(self.model.columns.values(), "[model] columns")
+        if self.model.mask:
+            columns |= dict.fromkeys(self.model.mask.columns, "[model.mask] columns")
+        for variant in self.tune:
+            columns = dict.fromkeys(variant.columns, "[[tune]] model") | columns
         if self.baseline and self.baseline.column:
             columns[self.baseline.column] = "[baseline] column"
-        return columns
+        return dict(sorted(columns.items()))
 
     @model_validator(mode="after")
     def _names_known_variables(self) -> Self:

@@ -10,6 +10,7 @@ from goldcheck.pipeline.analyses import ANALYSES
 from goldcheck.pipeline.coder import Coder
 from goldcheck.pipeline.evidence import gather_evidence
 from goldcheck.pipeline.publish import publish
+from goldcheck.pipeline.tuning import rank_trials
 from goldcheck.pipeline.work import Chunk
 from goldcheck.tasks.artifacts import show_results
 
@@ -37,3 +38,4 @@ read_evidence = step("Read labels and gold", gather_evidence)
 analyses = {name: step(TITLES[name], function) for name, function in ANALYSES.items()}
 write_report = step("Write the report", publish)
 show_in_ui = step("Show the results", show_results)
+rank_protocols = step("Rank the protocols", rank_trials)

@@ -196,6 +196,7 @@ def upgrade() -> None:
         sa.Column("run_id", sa.Integer(), nullable=False),
         sa.Column("batch", sa.Integer(), nullable=True),
         sa.Column("call_id", sa.Text(), nullable=True),
+        sa.Column("altered", sa.Integer(), nullable=False),
         sa.CheckConstraint(
             "(label IS NOT NULL) = (outcome = 'answered')", name=op.f("ck_labels_label_if_answered")
         ),

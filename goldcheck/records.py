@@ -1,0 +1,116 @@
+"""Looking into a study from Python, and taking its data out."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from goldcheck.api import StudyFile
+    from goldcheck.pipeline.verify import Verification
+    from goldcheck.study.settings import Study
+
+File = str | PathLike[str]
+
+
+def status(study: "StudyFile") -> dict[str, Any]:
+    """The runs over time, with their units, failures and cost."""
+    from goldcheck.pipeline.status import study_status
+
+    return study_status(_load(study))
+
+
+def calls(
+    study: "StudyFile",
+    *,
+    run: int | None = None,
+    outcome: str | None = None,
+    reason: str | None = None,
+    review: str | None = None,
+    unit: str | None = None,
+    out: File | None = None,
+) -> "pd.DataFrame":
+    """The calls that match, with prompt and raw output. `out` is a .jsonl or .csv file to write."""
+    import json
+
+    import pandas as pd
+
+    from goldcheck.db.database import open_database
+    from goldcheck.pipeline.calls import list_calls
+
+    settings = _load(study)
+    equal = {"run_id": run, "outcome": outcome, "reason": reason, "review": review, "unit": unit}
+    with open_database(settings) as db, db.read() as connection:
+        table = pd.DataFrame(list_calls(connection, equal, whole=True)).convert_dtypes()
+    if out is not None:
+        flat = len(table) and Path(out).suffix.lower() != ".jsonl"
+        _write(
+            settings,
+            table.assign(unit_ids=table["unit_ids"].map(json.dumps)) if flat else table,
+            out,
+        )
+    return table
+
+
+def review(
+    study: "StudyFile",
+    call: str,
+    decision: str,
+    *,
+    labels: Mapping[str, str] | None = None,
+    variable: str | None = None,
+    reviewer: str | None = None,
+    note: str | None = None,
+) -> dict[str, Any]:
+    """Accept, correct or reject a call. `labels` maps units' ids to their right labels.
+
+    A correction stands beside the model's label, and changes no score.
+    """
+    from goldcheck.pipeline.calls import review_call
+
+    return review_call(_load(study), call, decision, labels or {}, variable, reviewer, note)
+
+
+def export(study: "StudyFile", out: File | None = None, *, gold: bool = False) -> "pd.DataFrame":
+    """The corpus with the last run's labels. `out` is a .csv, .xlsx or .parquet file to write.
+
+    `gold` adds the test labels and their inclusion probabilities, which the ledger records.
+    """
+    from goldcheck.pipeline.export import labelled_corpus
+
+    settings = _load(study)
+    table = labelled_corpus(settings, gold=gold)
+    if out is not None:
+        _write(settings, table, out)
+    return table
+
+
+def bundle(study: "StudyFile", out: File | None = None, *, texts: bool = False) -> dict[str, Any]:
+    """Write a replication archive of the last run. Returns its `path` and its `seal`."""
+    from goldcheck.pipeline.bundle import write_bundle
+
+    return write_bundle(_load(study), None if out is None else Path(out), texts=texts)
+
+
+def verify(bundle: File) -> "Verification":
+    """Check a bundle's files and ledger, and compute its numbers again."""
+    from goldcheck.pipeline.verify import verify_bundle
+
+    return verify_bundle(Path(bundle))
+
+
+def _load(study: "StudyFile") -> "Study":
+    from goldcheck.study.loading import load_study
+
+    return load_study(study)
+
+
+def _write(study: "Study", table: "pd.DataFrame", out: File) -> None:
+    from goldcheck.report.exports import write_table, writing
+    from goldcheck.study.corpus import refuse_as_output
+
+    refuse_as_output(study, Path(out))
+    with writing(Path(out)) as draft:
+        write_table(table, draft)
