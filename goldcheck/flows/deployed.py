@@ -1,5 +1,6 @@
 """The flows that Prefect starts by itself: on a schedule, or from its UI."""
 
+import logging
 import re
 import sys
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from prefect import State, flow, get_client
+from prefect.exceptions import CancelledRun, FailedRun
 from prefect.runtime import flow_run
 from prefect.states import Cancelled, Failed
 
@@ -36,6 +38,7 @@ def rerun(
 
 
 def _unattended(file: str, confirm: Callable[[str], bool], rerun: Rerun | None) -> State[Any]:
+    logging.getLogger("prefect.flow_runs").addFilter(_is_no_echo_of_our_state)
     try:
         study = load_study(Path(file))
         _rename(f"{study.name}: starting")
@@ -50,6 +53,11 @@ def _unattended(file: str, confirm: Callable[[str], bool], rerun: Rerun | None) 
         if isinstance(error, InputError):  # what it quotes may come from the corpus
             message = FROM_FIRST_QUOTE.sub("… `goldcheck run --dry-run` shows the rest.", message)
         return Failed(message=message)
+
+
+def _is_no_echo_of_our_state(record: logging.LogRecord) -> bool:
+    """Prefect logs a traceback for a flow that returns a failed state, as if it had crashed."""
+    return not (record.exc_info and isinstance(record.exc_info[1], FailedRun | CancelledRun))
 
 
 def _rename(name: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from goldcheck.db import locks, runs
 from goldcheck.db.database import database_exists, open_database
-from goldcheck.labellers.outcomes import UNUSABLE
+from goldcheck.labellers.outcomes import UNUSABLE, Reason
 from goldcheck.pipeline.drift import drift_warning, served_models
 from goldcheck.study.settings import Study
 
@@ -37,6 +37,15 @@ def is_running(study: Study) -> bool:
         return False
     with open_database(study) as db:
         return locks.is_held(db)
+
+
+def ask_to_stop(study: Study, message: str) -> None:
+    """A run that is sending sees this within a second, and winds down."""
+    if is_running(study):
+        with open_database(study) as db, db.write() as connection:
+            for run in runs.list_runs(connection)[-1:]:
+                if run["status"] == "running":
+                    runs.record_stop(connection, run["id"], Reason.STOPPED, message)
 
 
 def _notes(history: list[dict[str, Any]]) -> Iterator[str]:

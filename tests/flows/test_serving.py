@@ -47,10 +47,12 @@ def test_a_schedule_fires_and_the_next_run_sends_only_the_new_documents(
     assert "data:image/svg+xml" in artifacts["weekly-lambda"]
 
 
-def test_cancel_keeps_the_replies_and_retry_sends_only_the_rest(tmp_path, stub, prefect_api):
+def test_cancel_and_the_end_of_serve_keep_the_replies_and_retry_sends_the_rest(
+    tmp_path, stub, prefect_api
+):
     prefect, stub.latency = Prefect(prefect_api), 1
     study = make_study(tmp_path, stub.url, n=1000, name="halted", model={"concurrency": 2})
-    with serving(study):
+    with serving(study) as process:
         run = prefect.start("goldcheck-run", "halted")
         wait_for(lambda: stub.count > 1)
         prefect.set_state(run, "CANCELLING", "Cancelling")
@@ -61,7 +63,14 @@ def test_cancel_keeps_the_replies_and_retry_sends_only_the_rest(tmp_path, stub, 
         stub.latency = 0
         prefect.set_state(run, "SCHEDULED", "AwaitingRetry")
         prefect.wait_for("halted: run 2", "Completed")
-    assert sorted(stub.texts) == texts(range(1000))
+        assert sorted(stub.texts) == texts(range(1000))
+        stub.latency = 2
+        write_csv(tmp_path / "corpus.csv", corpus_rows(range(2000)))
+        prefect.start("goldcheck-run", "halted")
+        wait_for(lambda: stub.count > 100)
+    assert process.returncode == 0  # told to end while a reply was in flight
+    assert query(study, "SELECT count(label) FROM labels") == [(len(stub.texts),)]
+    assert prefect.deployment("goldcheck-run", "halted")["paused"]
 
 
 def test_a_partial_run_is_a_failure_and_the_rerun_flow_mends_it(tmp_path, stub, prefect_api):
