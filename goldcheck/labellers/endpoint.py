@@ -1,6 +1,5 @@
 """One attempt at one batch: build the request, send it, classify what comes back."""
 
-import asyncio
 import urllib.request
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from goldcheck.labellers.apis import api_for
 from goldcheck.labellers.faults import Fault
 from goldcheck.labellers.keys import key_hider, read_key
 from goldcheck.labellers.outcomes import Reason
+from goldcheck.labellers.patience import Patience
 from goldcheck.labellers.replies import Reply, failed_reply, read_reply
 from goldcheck.labellers.simulated import SimulatedModel
 from goldcheck.study.protocol import Protocol
@@ -39,7 +39,8 @@ def render_message(units: Sequence[Unit]) -> str:
 class Endpoint:
     def __init__(self, protocol: Protocol, settings: ModelSettings) -> None:
         key = read_key(settings, protocol)
-        self._protocol, self._hide_key, self._timeout = protocol, key_hider(key), settings.timeout
+        self._protocol, self._hide_key = protocol, key_hider(key)
+        self._patience = Patience(settings.timeout, settings.concurrency)
         self._api = api_for(protocol.provider)
         base = (settings.base_url or self._api.base_url).rstrip("/").removesuffix(self._api.path)
         if protocol.provider == "anthropic" and not base.endswith("/v1"):
@@ -71,7 +72,7 @@ class Endpoint:
             extensions={"timeout": {"connect": CONNECT_SECONDS}, "units": units},
         )
         try:
-            async with asyncio.timeout(self._timeout):
+            async with self._patience.waiting():
                 response = await self._transport.handle_async_request(request)
                 try:
                     content = await response.aread()
@@ -79,10 +80,12 @@ class Endpoint:
                     await response.aclose()
         except (httpx.RequestError, aiohttp.ClientError, TimeoutError) as error:
             # Only the kind: the exception's text can hold a proxy's address and password.
-            fault = Fault(Reason.NETWORK, type(error.__cause__ or error).__name__, retry=True)
+            detail = type(error.__cause__ or error).__name__
             if isinstance(error, TimeoutError):
-                fault = Fault(Reason.NETWORK, f"No reply in {self._timeout:g} s", retry=True)
-            return failed_reply(fault, len(units), variables)
+                detail = f"No reply in {self._patience.seconds:g} s"
+            return failed_reply(Fault(Reason.NETWORK, detail, retry=True), len(units), variables)
+        if response.is_success:
+            self._patience.answered()
         raw = self._hide_key(content.decode(errors="replace").replace("\0", ""))
         return read_reply(
             self._api, response.status_code, response.headers, raw, len(units), variables, message
