@@ -22,6 +22,9 @@ class Timing:
     megabytes: float
     output: str
 
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
+
 
 def timed(*command, ok=(0,)):
     """Wall time and peak memory of a process."""

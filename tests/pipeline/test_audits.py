@@ -8,6 +8,7 @@ import pytest
 from goldcheck import audit
 from goldcheck.errors import InputError
 from tests.commands import goldcheck, json_of
+from tests.growing import audit_a_rising_topic
 from tests.sheets import fill, read_sheet, true_topic
 from tests.studies import (
     TOPICS,
@@ -75,6 +76,11 @@ def test_arrivals_enter_the_shares_only_once_their_sheet_is_back(tmp_path, datab
     assert (correction.n_corpus, correction.n_unaudited, correction.n_strata) == (900, 0, 1)
     assert correction.n_audit == results.gold["n_test"] > first.n_test
     assert (results.gold["version"], results.gold["n_awaited"]) == (2, 0)
+
+
+def test_a_rising_topic_is_claimed_only_after_its_audit_and_is_then_covered(tmp_path):
+    outcomes = [audit_a_rising_topic(tmp_path / str(seed), seed) for seed in range(3)]
+    assert outcomes == [(False, True)] * 3
 
 
 @pytest.mark.parametrize("from_file", [False, True])
