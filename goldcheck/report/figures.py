@@ -82,9 +82,13 @@ def write(axes: Axes, x: float, y: float, text: str, **style: object) -> None:
     axes.text(x, y, text, defaults | style, parse_math=False)
 
 
+def percent_tick(share: float, _: object) -> str:
+    return f"{round(100 * share, 6):zg}%"
+
+
 def add_heading(axes: Axes, text: str) -> None:
     # A fixed y spares Matplotlib from measuring the axes to place it.
-    axes.set_title(text, loc="left", y=1, pad=6, size=FONT_SIZE + 0.5, color=INK)
+    axes.set_title(text, loc="left", y=1, pad=6, size=FONT_SIZE + 0.5, color=INK, parse_math=False)
 
 
 def add_legend(figure: Figure, axes: Axes) -> None:

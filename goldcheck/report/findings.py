@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from goldcheck.report.groups import group_views
 from goldcheck.report.numbers import Record, error_points, interval, percent, score
+from goldcheck.report.shares import headline, is_census, is_pilot, scope, worth
 from goldcheck.stats.result import counted, level
 from goldcheck.stats.shares import ROUNDING
 
@@ -77,32 +79,47 @@ def share_rows(results: Record, name: str) -> list[Record]:
     return rows
 
 
-def is_census(correction: Record) -> bool:
-    return bool(correction["n_audit"] == correction["n_corpus"])
-
-
 def _findings(results: Record, name: str) -> Iterator[str]:
     if correction := results["correction"].get(name):
-        yield from _corrections(correction)
+        yield from _corrections(correction, scope(results, correction))
+        if correction["n_unaudited"]:
+            yield _unaudited(correction)
     elif shares := results["shares"].get(name):
-        yield _uncorrected(shares)
+        yield _uncorrected(shares, "the pilot's" if is_pilot(results) else "the")
+    yield from filter(None, (view.finding() for view in group_views(results, name)))
     if comparison := results["comparison"].get(name):
         yield from _agreement(comparison, results["gold"]["sample"])
     grid = results["lambda_grid"].get(name)
     if grid and grid["best_lambda"] is not None:
-        yield _lambda(grid)
+        yield _lambda(grid, bool(correction) and correction["estimator"] == "difference")
 
 
-def _uncorrected(shares: list[Record]) -> str:
-    listed = ", ".join(
+def _largest(shares: list[Record]) -> str:
+    return ", ".join(
         f"“{row['category']}” to {percent(row['share_naive'])}"
         for row in leading(shares, CATEGORIES_NAMED)
+        if row["n"]
     )
-    labelled = counted(sum(row["n"] for row in shares), "unit")
-    return f"Of the {labelled} it labelled, the model gives {listed}. These shares are uncorrected."
 
 
-def _corrections(correction: Record) -> Iterator[str]:
+def _uncorrected(shares: list[Record], owner: str) -> str:
+    labelled = counted(sum(row["n"] for row in shares), "labelled unit")
+    return (
+        f"Of {owner} {labelled}, the model gives {_largest(shares)}. These shares are uncorrected."
+    )
+
+
+def _unaudited(correction: Record) -> str:
+    sentence = (
+        f"No audit speaks for {counted(correction['n_unaudited'], 'other unit')} yet, and no "
+        "corrected share includes them."
+    )
+    if listed := _largest(correction["unaudited"]):
+        sentence += f" Uncorrected, the model gives {listed} of those it labelled."
+    return sentence
+
+
+def _corrections(correction: Record, units: str) -> Iterator[str]:
     rows = correction["table"]
     if len(rows) == 2:  # each share is the other's mirror, so there is one finding
         rows = [max(rows, key=lambda row: (row["category"] == "yes", row["share_naive"]))]
@@ -111,10 +128,8 @@ def _corrections(correction: Record) -> Iterator[str]:
     census, audit = is_census(correction), f"{correction['n_audit']:,}"
     moved = abs(change(first) or 0) > ROUNDING
     opening = "The largest correction: the" if len(rows) > 1 and moved else "The"
-    sentence = (
-        f"{opening} model gives “{first['category']}” to {percent(first['share_naive'])} of the "
-        f"{counted(correction['n_corpus'], 'unit')} it labelled. "
-    )
+    naive = percent(first["share_naive"])
+    sentence = f"{opening} model gives “{first['category']}” to {naive} of {units}. "
     if census:
         sentence += f"Gold covers them all, and its share is {percent(first['share_corrected'])}."
     else:
@@ -132,6 +147,7 @@ def _corrections(correction: Record) -> Iterator[str]:
     yield sentence
     if not census:
         yield _bias(rows, correction["conf"])
+        yield " ".join(filter(None, [headline(correction), worth(correction)]))
 
 
 def _bias(rows: list[Record], conf: float) -> str:
@@ -167,8 +183,10 @@ def _agreement(comparison: Record, sample: str) -> Iterator[str]:
     if notice := comparison["partial_notice"]:
         yield notice
     model, baseline = comparison["model"], comparison["baseline"]
+    units = counted(comparison["excerpts_scored"], "test unit")
     sentence = (
-        f"On {counted(comparison['excerpts_scored'], 'test unit')}, the model's agreement with "
+        f"On {units}{', weighted by the sampling design' if comparison['weighted'] else ''}, "
+        "the model's agreement with "
         f"gold is {score(model['agreement'])} and its kappa is {score(model['kappa'], 'decimal')}."
     )
     if baseline:
@@ -183,13 +201,14 @@ def _agreement(comparison: Record, sample: str) -> Iterator[str]:
         yield comparison["verdict"]
 
 
-def _lambda(grid: Record) -> str:
+def _lambda(grid: Record, is_headline: bool) -> str:
     error = {row["lam"]: row["rmse"] for row in grid["overall"]}
     best = grid["best_lambda"]
     sentence = (
         f"In simulated audits like this one, a share's typical error is {error_points(error[0])} "
-        f"points from the audit alone (λ = 0) and {error_points(error[1])} with the correction "
-        f"used here (λ = 1). It is lowest at λ = {best:g}"
+        f"points from the audit alone (λ = 0) and {error_points(error[1])} with the "
+        f"{'correction used here' if is_headline else 'difference estimator'} (λ = 1). "
+        f"It is lowest at λ = {best:g}"
     )
     sentence += "." if best in (0, 1) else f" ({error_points(error[best])})."
     if error[1] > error[0]:

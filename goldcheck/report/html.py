@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from goldcheck.labellers.prices import format_cost
-from goldcheck.report import findings, numbers, scale
+from goldcheck.report import audit, findings, groups, methods, numbers, scale, shares
 from goldcheck.report.numbers import Record
 from goldcheck.report.wording import describe_entry, in_words
 from goldcheck.stats.result import counted, level
@@ -22,14 +22,15 @@ NEVER_ABRIDGED = {"new_look", "protocol_locked", "gold_stored"}
 FILTERS = [
     numbers.number, numbers.decimal, numbers.error_points, numbers.interval, numbers.percent,
     numbers.points, numbers.score, numbers.timestamp, findings.change, findings.coverage,
-    findings.is_census, findings.misses, counted, describe_entry,
-    format_cost, in_words, level, scale.parameter_cells,
+    numbers.setting, shares.is_census, findings.misses, counted, describe_entry,
+    format_cost, in_words, level, scale.parameter_cells, methods.masked_names,
 ]  # fmt: skip
 
 
 def render_report(results: dict[str, Any]) -> str:
     # Imported here, so that a command which writes no report does not load Matplotlib.
     from goldcheck.report import figures, plots, scale_plots
+    from goldcheck.report.trend_plot import trend_plot
 
     template = _environment().get_template("report.html.jinja")
     return template.render(
@@ -38,7 +39,14 @@ def render_report(results: dict[str, Any]) -> str:
         provenance=findings.provenance(results),
         ledger_rows=list(_abridged(results["ledger"])),
         events=Counter(entry["event"] for entry in results["ledger"]),
+        results=results,
+        methods=methods.methods_paragraph(results),
+        run_name="pilot" if shares.is_pilot(results) else "run",
+        audit=audit,
+        of_shares=shares,
+        group_views=groups.group_views,
         plots=plots,
+        trend_plot=trend_plot,
         scale_findings=scale.scale_findings(results),
         answer_cells=scale.answer_cells(results),
         answer_notes=scale.answer_notes(results),

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from goldcheck.report import findings
-from goldcheck.report.numbers import Record, interval, percent, score
+from goldcheck.report import findings, shares
+from goldcheck.report.groups import group_views
+from goldcheck.report.methods import methods_paragraph
+from goldcheck.report.numbers import Record, decimal, percent, score
 from goldcheck.report.scale import parameter_cells, scale_findings
+from goldcheck.stats.result import level
 
 PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 
@@ -16,9 +19,11 @@ def pages(results: Record) -> dict[str, str]:
     head += map(escape, filter(None, [findings.provenance(results)]))
     bodies = {
         "shares": _shares(results),
+        "groups": _groups(results),
         "comparison": _comparison(results),
         "lambda": _lambda_plots(results),
         "scale": _scale(results),
+        "methods": _methods(results),
         "failures": _failures(results["run"]),
     }
     blocks = {name: list(body) for name, body in bodies.items()}
@@ -42,17 +47,45 @@ def _notices(results: Record) -> Iterator[str]:
 
 
 def _shares(results: Record) -> Iterator[str]:
-    for name in results["shares"]:
-        rows = findings.share_rows(results, name)
-        headers = ["Category", "Naive, not corrected"]
-        cells = [[row["category"], percent(row["share_naive"])] for row in rows]
-        if name in results["correction"]:
-            headers = ["Category", "Naive", "Corrected", "Interval"]
-            for line, row in zip(cells, rows, strict=True):
-                line += [percent(row["share_corrected"]), interval(row)]
-        yield from (f"### Shares of {escape(name)}", _table(headers, cells))
+    for name, naive in results["shares"].items():
+        yield f"### Shares of {escape(name)}"
+        if correction := results["correction"].get(name):
+            yield from _corrected(results, correction)
+        else:
+            rows = ([row["category"], percent(row["share_naive"])] for row in naive)
+            yield _table(["Category", "Naive, not corrected"], rows)
     if results["shares"]:
         yield from map(escape, results["left_out"])
+
+
+def _corrected(results: Record, correction: Record) -> Iterator[str]:
+    yield escape(
+        f"Of {shares.scope(results, correction)}, with {level(correction['conf'])} intervals."
+    )
+    yield _table(*shares.estimator_cells(correction))
+    yield from map(escape, filter(None, [shares.headline(correction), shares.worth(correction)]))
+    if correction["n_unaudited"]:
+        yield _table(*shares.unaudited_cells(correction["unaudited"]))
+
+
+def _groups(results: Record) -> Iterator[str]:
+    from goldcheck.report import figures, trend_plot  # Matplotlib is slow to import
+
+    for name in results["groups"]:
+        for view in group_views(results, name) if findings.stands_alone(results, name) else ():
+            yield f"### Shares of {escape(name)} by {escape(view.result['by'])}"
+            if view.has_trend:
+                yield f"![Shares over time]({figures.data_uri(trend_plot.trend_plot(view))})"
+            if view.audited:
+                yield escape(f"Corrected shares, with {level(view.result['conf'])} intervals.")
+            yield from (_table(*view.share_cells), *map(escape, view.notes))
+            if view.differences:
+                yield from (escape(view.difference_caption), _table(*view.difference_cells))
+
+
+def _methods(results: Record) -> Iterator[str]:
+    if paragraph := methods_paragraph(results):
+        yield from ("### Methods paragraph", escape(paragraph))
 
 
 def _comparison(results: Record) -> Iterator[str]:
@@ -60,10 +93,17 @@ def _comparison(results: Record) -> Iterator[str]:
         yield f"### Agreement with gold on {escape(name)}"
         if not comparison["complete"]:
             yield f"Partial: {len(comparison['excluded_ids']):,} test units are excluded."
+        if comparison["weighted"]:
+            yield "The scores are weighted by the sampling design."
         yield _table(
-            ["Labeller", "Agreement", "Kappa"],
+            ["Labeller", "Agreement", "Kappa", "Macro-F1"],
             (
-                [who, score(scores["agreement"]), score(scores["kappa"], "decimal")]
+                [
+                    who,
+                    score(scores["agreement"]),
+                    score(scores["kappa"], "decimal"),
+                    decimal(scores["macro_f1"]),
+                ]
                 for who in ("model", "baseline")
                 if (scores := comparison[who])
             ),

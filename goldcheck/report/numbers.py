@@ -1,11 +1,18 @@
 """How numbers are written, alike in the report and the terminal."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 Record = dict[str, Any]
 
 UNDEFINED = "–"
+
+
+class Cells(NamedTuple):
+    """A table as text, for any of the outputs. A cell's second line is its small print."""
+
+    headers: list[str]
+    rows: list[list[str]]
 
 
 def percent(share: float | None) -> str:
@@ -56,3 +63,21 @@ def score(row: Record, form: str = "percent") -> str:
 def timestamp(iso: str) -> str:
     """A stored time, which is always UTC, to the minute."""
     return iso[:16].replace("T", " ")
+
+
+def joined(parts: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def setting(value: object) -> str:
+    """A setting of the protocol, which may be a table of them."""
+    if not isinstance(value, dict):
+        return str(value)
+    parts = (
+        f"{key} = ({setting(item)})"
+        if item and isinstance(item, dict)
+        else f"{key} = {setting(item)}"
+        for key, item in value.items()
+    )
+    return ", ".join(parts) or "none"

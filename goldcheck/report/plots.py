@@ -21,6 +21,7 @@ from goldcheck.report.figures import (
     add_legend,
     column,
     name_rows,
+    percent_tick,
     room_for,
     short_name,
     write,
@@ -52,7 +53,7 @@ def shares_plot(rows: list[Record], conf: float | None = None) -> Figure:
         axes.plot(column(rows, "share_corrected"), places, "o", ms=dot, color=BLUE, label=label)
     axes.axvline(0, color=MUTED, lw=0.6)
     axes.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):zg}%")
+    axes.xaxis.set_major_formatter(percent_tick)
     axes.grid(axis="x")
     name_rows(axes, names, size)
     add_legend(figure, axes)

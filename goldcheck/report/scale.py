@@ -1,16 +1,11 @@
 """What the report, the terminal and the Markdown pages say about a scale."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from goldcheck.report.findings import share_rows
-from goldcheck.report.numbers import UNDEFINED, Record, decimal, interval, percent, score
+from goldcheck.report.numbers import UNDEFINED, Cells, Record, decimal, interval, percent, score
+from goldcheck.report.shares import headline, scope, share_notes
 from goldcheck.stats.result import counted, level
-
-
-class Cells(NamedTuple):
-    headers: list[str]
-    rows: list[list[str]]
 
 
 def scale_findings(results: Record) -> list[str]:
@@ -59,12 +54,20 @@ def answer_notes(results: Record) -> list[str]:
     items, concerned = results["study"]["scale"], dict[str, list[str]]()
     for item in items:
         partial = results["comparison"].get(item, {}).get("partial_notice")
-        for note in filter(None, [partial, *results["correction"].get(item, {}).get("notes", [])]):
+        for note in filter(None, [partial, *_item_notes(results, item)]):
             concerned.setdefault(note, []).append(item)
     return [
         note if len(names) == len(items) else f"{', '.join(names)}: {note}"
         for note, names in concerned.items()
     ]
+
+
+def _item_notes(results: Record, item: str) -> Iterator[str]:
+    if correction := results["correction"].get(item):
+        yield f"The shares are those of {scope(results, correction)}. {headline(correction)}"
+        yield from share_notes(results, correction)
+    if results["comparison"].get(item, {}).get("weighted"):
+        yield "Agreement and kappa are weighted by the sampling design."
 
 
 def _answer_row(results: Record, item: str) -> Iterator[tuple[str, str]]:

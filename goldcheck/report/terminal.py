@@ -12,6 +12,7 @@ from goldcheck.report.console import printable, text_table
 from goldcheck.report.findings import coverage, findings, leading, provenance, share_rows
 from goldcheck.report.numbers import Record, interval, percent
 from goldcheck.report.scale import answer_cells, parameter_cells, scale_findings
+from goldcheck.report.shares import ESTIMATORS, headline_key, is_pilot
 from goldcheck.stats.result import counted, level
 
 ROWS_SHOWN = 6
@@ -34,6 +35,8 @@ def print_summary(results: dict[str, Any], console: Console) -> None:
             console.print(_shares(rows, results["correction"].get(name)))
             if len(rows) > ROWS_SHOWN:
                 say(f"The report has all {len(rows)} categories.", "dim")
+        if by := list(results["groups"].get(name, ())):
+            say(f"The report has the shares by {' and by '.join(by)}.", "dim")
         say()
     if sentences := scale_findings(results):
         say("The scale", "bold")
@@ -47,13 +50,14 @@ def print_summary(results: dict[str, Any], console: Console) -> None:
     for sentence in results["left_out"]:
         say(sentence)
     run = results["run"]
-    say(f"Run {run['id']} ({run['status']}). {coverage(run)}")
+    say(f"{'Pilot' if is_pilot(results) else 'Run'} {run['id']} ({run['status']}). {coverage(run)}")
     if run["failures"]:
         say(f"Failures: {', '.join(f'{why} ({n:,})' for why, n in run['failures'].items())}.")
     say(f"{counted(run['usage']['calls'], 'call')}, cost {format_cost(run['usage']['cost'])}.")
     if source := provenance(results):
         say(source)
-    report = Path(results["folder"]).with_name("latest") / "report.html"
+    folder = Path(results["folder"])
+    report = (folder if is_pilot(results) else folder.with_name("latest")) / "report.html"
     console.print(Text(printable(f"Report: {report}")), soft_wrap=True)  # whole, to be copied
 
 
@@ -71,9 +75,14 @@ def _shares(rows: list[Record], correction: Record | None) -> Table:
     headers = ["category", "naive"]
     cells = [[row["category"], percent(row["share_naive"])] for row in shown]
     if correction:
-        headers += ["corrected", f"{level(correction['conf'])} interval"]
+        main = headline_key(correction)
+        others = [key for key in ESTIMATORS if key != main]
+        beside = {row["category"]: row for row in correction["estimators"]}
+        headers += [main, f"{level(correction['conf'])} interval"]
+        headers += [ESTIMATORS[key].lower() for key in others]
         for line, row in zip(cells, shown, strict=True):
             line += [percent(row["share_corrected"]), interval(row)]
+            line += [percent(beside[row["category"]][f"share_{key}"]) for key in others]
     return _figures(headers, cells)
 
 

@@ -3,6 +3,10 @@
 from typing import Any
 
 LOOK = "for {purpose}: protocol {protocol:.8}, gold {gold:.8}"
+PHRASES = {
+    "kind": {"tune": "tuning run"},
+    "purpose": {"pilot": "a pilot", "export": "an export", "bundle": "a bundle"},
+}
 SENTENCES = {
     "study_created": "The study “{study}” was created",
     "ingest": (
@@ -12,8 +16,8 @@ SENTENCES = {
     "gold_stored": "Gold version {version} ({gold:.8}) was stored, for {units:,} of the units",
     "audit_framed": "Audit {audit} is the gold file's {n:,} units, drawn from {frame:,}",
     "audit_drawn": "Audit {audit} drew {n:,} of {frame:,} units",
-    "audit_added": "Sheets with {n:,} labels were added, and the coders compared",
-    "reviewed": "Call {call} was reviewed: {decision}, with {edits:,} edits",
+    "audit_added": "Filled audit sheets were added, with {n:,} of the coders' labels",
+    "reviewed": "Call {call} was reviewed: {decision}, with {edits:,} of its labels edited",
     "bundled": "A replication bundle was written and sealed",
     "protocol_locked": "Protocol {protocol:.8} was locked for {model}",
     "run_started": "A {kind} started under protocol {protocol:.8}, with {to_send:,} to code",
@@ -30,7 +34,8 @@ def describe_entry(entry: dict[str, Any]) -> str:
     """One sentence. An entry of another version, or an altered one, gets its details listed."""
     event, details = entry["event"], entry["details"]
     try:
-        sentence = SENTENCES[event].format_map(details)
+        words = {k: PHRASES[k].get(v, v) for k, v in details.items() if k in PHRASES}
+        sentence = SENTENCES[event].format_map(details | words)
         if baseline := details.get("baseline"):
             sentence += f", baseline {baseline:.8}"
     except (KeyError, TypeError, ValueError):

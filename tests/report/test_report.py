@@ -78,7 +78,7 @@ def test_notices_come_first_then_findings_then_the_evidence(full):
 
 def test_the_report_and_the_summary_give_the_same_findings(full):
     page, printed, (sentences,) = Page(full), summary(full), findings(full).values()
-    assert len(sentences) == 5
+    assert len(sentences) == 6
     assert all(sentence in page.text and sentence in printed for sentence in sentences)
     assert printed.rstrip().endswith("latest/report.html")
 
@@ -118,7 +118,7 @@ def test_a_yes_no_variable_has_one_finding_about_yes(tmp_path):
     results = imported(tmp_path, TOO_KEEN, audited=100, variables=("first", "second"))
     assert list(findings(results)) == ["first", "second"]
     correction, bias, *_ = findings(results)["second"]
-    assert "“yes” to 75.0% of the 400 units" in correction
+    assert "“yes” to 75.0% of the 400 labelled units" in correction
     assert "audit of 100, the share is 50.0%" in correction
     assert bias.endswith("It overcounts “yes”.")
     page = Page(results)
