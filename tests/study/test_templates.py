@@ -8,7 +8,11 @@ import pytest
 
 from goldcheck.errors import InputError
 from goldcheck.labellers.keywords import read_keywords
+from goldcheck.report.groups import group_views
+from goldcheck.study.loading import load_study
 from goldcheck.study.templates import TEMPLATES, write_demo, write_study
+from goldcheck.study.variants import candidates
+from tests.studies import run_plain
 
 DEMO_FILES = {"study.toml", "corpus.csv", "gold.csv", "keywords.csv", "README.md"}
 
@@ -36,12 +40,50 @@ def test_the_study_is_named_after_its_folder(tmp_path, name):
     assert read_toml(write_study(tmp_path / "new" / name))["name"] == name
 
 
-def test_the_blank_study_has_gold_and_baseline_ready_to_uncomment(tmp_path):
+def commented_blocks(text):
+    """Each run of lines that are settings behind a "# "."""
+    return list(re.finditer(r"(?m)(?:^# (?:\[|\w+ = ).*\n)+", text))
+
+
+def uncommented(text, blocks):
+    for block in reversed(blocks):
+        text = text[: block.start()] + re.sub("(?m)^# ", "", block[0]) + text[block.end() :]
+    return text
+
+
+@pytest.mark.parametrize("template", TEMPLATES)
+def test_each_commented_block_gives_a_valid_study_and_so_do_all_at_once(tmp_path, template):
+    path = write_study(tmp_path, template)
+    text, plain = path.read_text(encoding="utf-8"), load_study(path)
+    assert (plain.gold.path, plain.tune, plain.corpus.by) == (None, (), ())
+    blocks = commented_blocks(text)
+    for chosen in [*([block] for block in blocks), blocks]:
+        path.write_text(uncommented(text, chosen), encoding="utf-8")
+        study = load_study(path)
+        assert study.model_dump() != plain.model_dump()
+        assert len(candidates(study)) == 1 + len(study.tune)
+    assert (study.gold.sample, study.corpus.by[1].period, len(study.tune)) == ("random", "month", 2)
+    assert all([study.model.mask, study.model.max_words, study.model.max_cost, study.baseline])
+
+
+def test_each_other_provider_gives_a_valid_study(tmp_path):
     path = write_study(tmp_path)
-    assert set(snapshot(tmp_path)) == {"study.toml"}
-    assert not {"gold", "baseline"} & set(read_toml(path))
-    path.write_text(re.sub(r"(?m)^# (?=\[|\w+ = )", "", path.read_text()))
-    assert {"gold", "baseline"} <= set(read_toml(path))
+    text, providers = path.read_text(encoding="utf-8"), []
+    own = re.search(r"(?m)^provider = .*\n.*\n.*\n", text)[0]
+    for block in re.findall(r"(?m)(?:^#   \w+ = .*\n)+", text):
+        path.write_text(text.replace(own, block.replace("#   ", "")), encoding="utf-8")
+        providers.append(load_study(path).model.provider)
+    assert providers == ["anthropic", "openai", "column"]
+
+
+def test_the_demo_shows_a_real_trend_and_can_be_tuned(tmp_path):
+    path = write_demo(tmp_path)
+    results = run_plain(path).to_dict()
+    _, quarters = group_views(results, "topic")
+    assert (len(quarters.groups), quarters.result["too_few"]) == (8, [])
+    assert "immigration" in quarters.categories
+    assert results["gold"]["n_dev"] > 200
+    assert len(candidates(load_study(path))) == 2
 
 
 @pytest.mark.parametrize("taken", ["study.toml", "keywords.csv"])
