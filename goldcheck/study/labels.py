@@ -4,6 +4,9 @@ import re
 import unicodedata
 
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]+)\.0+")
+_SCIENTIFIC = re.compile(r"([+-]?[0-9])(?:\.([0-9]+))?e\+([0-9]{2})")
+# As an East Asian keyboard types ASCII. NFKC would go too far, and read "x²" as "x2".
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _YES_NO = dict.fromkeys(["yes", "y", "true", "t", "1"], "yes") | dict.fromkeys(
     ["no", "n", "false", "f", "0"], "no"
 )
@@ -11,10 +14,19 @@ _YES_NO = dict.fromkeys(["yes", "y", "true", "t", "1"], "yes") | dict.fromkeys(
 
 def fold(label: str) -> str:
     """The form in which two spellings of the same label are equal."""
-    cased = unicodedata.normalize("NFD", label).casefold()
+    cased = unicodedata.normalize("NFD", label.translate(_FULL_WIDTH)).casefold()
     plain = " ".join(unicodedata.normalize("NFC", cased).split())
-    number = _WHOLE_NUMBER.fullmatch(plain)
+    number = _WHOLE_NUMBER.fullmatch(_without_exponent(plain))
     return number[1] if number else plain
+
+
+def _without_exponent(label: str) -> str:
+    """Only where every digit is written out: 1.23e+03 may be a rounded 1234."""
+    if number := _SCIENTIFIC.fullmatch(label):
+        decimals, shift = number[2] or "", int(number[3])
+        if shift <= len(decimals):
+            return f"{number[1]}{decimals[:shift]}.{decimals[shift:]}0"
+    return label
 
 
 def yes_no(label: str) -> str | None:

@@ -309,3 +309,16 @@ def test_real_stata_file():
     assert len(table.frame) == 36
     row = table.frame.loc[1, ["party", "year", "scale", "mean", "N"]]
     assert list(row) == ["Conservatives", "1987", "None", "", "0"]
+
+
+@pytest.mark.parametrize(
+    ("saved", "code"),
+    [("1E+00", "1"), ("0e+00", "0"), ("-2.00E+00", "-2"), ("1.01E+02", "101"), ("１２", "12")],  # noqa: RUF001
+)
+def test_a_code_is_the_same_in_scientific_notation_and_full_width_digits(saved, code):
+    assert fold(saved) == code
+
+
+@pytest.mark.parametrize("label", ["1.23E+03", "1E+01", "1.5E+00", "1e0", "x²"])
+def test_a_rounded_or_other_number_is_not_taken_for_a_code(label):
+    assert fold(label) == label.lower()
