@@ -11,13 +11,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from goldcheck.errors import InputError
-from goldcheck.study.grid import listed, quoted
+from goldcheck.labellers.dictionary import read_dictionary
+from goldcheck.study.grid import quoted
 from goldcheck.study.labels import fold
-from goldcheck.study.tables import Table, read_table
 
 Phrase = tuple[str, ...]
 
-_KEYWORD_COLUMNS = ("keyword", "keywords")
 _UNSPACED_SCRIPTS = (
     "CJK",
     "IDEOGRAPHIC",
@@ -156,18 +155,11 @@ def read_keywords(
     encoding: str | None = None,
 ) -> KeywordRules:
     """Read a dictionary with one keyword in each row, or one category in each column."""
-    expect = [*_KEYWORD_COLUMNS, "category", variable, *categories]
-    table = read_table(path, expect=expect, encoding=encoding)
-    keyword_column = next(filter(None, map(table.find, _KEYWORD_COLUMNS)), None)
-    codebook = {fold(category): category for category in categories}
-    entries = (
-        _long_form(table, keyword_column, variable, codebook)
-        if keyword_column
-        else _wide_form(table, codebook)
-    )
+    dictionary = read_dictionary(path, variable, categories, encoding)
+    table = dictionary.table
     rules: dict[Phrase, str] = {}
     first_row: dict[Phrase, int] = {}
-    for row, keyword, category in entries:
+    for row, keyword, category in dictionary.entries(categories):
         phrase = _checked_phrase(keyword, table.place(row))
         first_row.setdefault(phrase, row)
         if rules.setdefault(phrase, category) != category:
@@ -196,34 +188,3 @@ def _checked_phrase(keyword: str, place: str) -> Phrase:
     if not set(phrase) - {"*"}:
         raise InputError(f"{place}: the keyword {quoted(keyword)} has no word in it. Remove it.")
     return phrase
-
-
-def _long_form(
-    table: Table, keyword_column: str, variable: str, codebook: Mapping[str, str]
-) -> Iterator[tuple[int, str, str]]:
-    others = [header for header in table.frame.columns if header != keyword_column]
-    column = table.find(variable) or table.find("category")
-    labels = table.column(column or (others[0] if len(others) == 1 else "category"))
-    for row, keyword, label in zip(labels.index, table.frame[keyword_column], labels, strict=True):
-        if not keyword.strip():
-            continue
-        if fold(label) not in codebook:
-            fault = f"{quoted(label)} is not in the codebook" if label.strip() else "is blank"
-            raise InputError(
-                f"{table.place(row)}: the category {fault}. Use one of {listed(codebook.values())}."
-            )
-        yield row, keyword.strip(), codebook[fold(label)]
-
-
-def _wide_form(table: Table, codebook: Mapping[str, str]) -> Iterator[tuple[int, str, str]]:
-    for header, cells in table.frame.items():
-        category = codebook.get(fold(str(header)))
-        if category is None:
-            raise InputError(
-                f"{table.path.name}: the column {quoted(str(header))} is not a category in the "
-                f"codebook. Name each column after one of {listed(codebook.values())}, or use the "
-                "two columns 'category' and 'keyword'."
-            )
-        for row, keyword in zip(cells.index, cells.str.strip(), strict=True):
-            if keyword not in {"", "NA"}:  # R fills the shorter columns with NA
-                yield row, keyword, category
