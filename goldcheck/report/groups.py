@@ -10,7 +10,8 @@ from goldcheck.stats.groups import BLANK
 from goldcheck.stats.result import counted, level
 from goldcheck.stats.shares import ROUNDING
 
-MOST_CATEGORIES = 6
+ALL_CATEGORIES_UP_TO = 6
+CATEGORIES_PICKED = 4
 MOST_GROUPS = 24
 MOST_DIFFERENCES = 10
 
@@ -37,7 +38,9 @@ class GroupView:
     def categories(self) -> list[str]:
         """Chosen by the naive shares, so that the audit's noise has no say in what is shown."""
         rows = self.by_category
-        kept = sorted(rows, key=lambda name: -_variation(rows[name]))[:MOST_CATEGORIES]
+        if len(rows) <= ALL_CATEGORIES_UP_TO:
+            return list(rows)
+        kept = sorted(rows, key=lambda name: -_variation(rows[name]))[:CATEGORIES_PICKED]
         return [name for name in rows if name in kept]
 
     @property
@@ -61,7 +64,7 @@ class GroupView:
         if not self.audited:
             counts = {"Units": "n_unaudited"}
         elif any(group["n_unaudited"] for group in self.groups):
-            counts["Not covered"] = "n_unaudited"
+            counts = {"Covered": "n_corpus", "Audited": "n_audit", "Not covered": "n_unaudited"}
         rows = [
             [
                 self.groups[place]["group"],
@@ -74,7 +77,7 @@ class GroupView:
 
     @property
     def difference_cells(self) -> Cells:
-        headers = ["Category", self._noun.capitalize(), "Less", "Points"]
+        headers = ["Category", self._noun.capitalize(), "Against", "Difference, points"]
         rows = [
             [
                 *(row[key] for key in ("category", "group", "versus")),
@@ -101,7 +104,7 @@ class GroupView:
     def finding(self) -> str | None:
         if not self.audited:
             return None
-        opening, few = f"Shares by {self.result['by']}:", len(self.result["too_few"])
+        opening, few = f"Shares by {grouping_name(self.result)}:", len(self.result["too_few"])
         lacking = f"too few units were audited to correct {few:,} of {self._all_groups}."
         if not self.differences:
             return f"{opening} {lacking}" if few else None
@@ -111,7 +114,10 @@ class GroupView:
         total, conf = len(self.differences), self.result["conf"]
         clear = [row for row in self.differences if _clarity(row) > 1]
         if not clear:
-            return f"no clear difference, in {counted(total, 'comparison')}."
+            found = f"no clear difference in {counted(total, 'comparison')}"
+            if self.result["ordered"]:
+                return f"{found} of one period with the next, which can miss a slow trend."
+            return f"{found}."
         row = clear[0]
         sentence = (
             f"“{row['category']}” in “{row['group']}” differs from “{row['versus']}” by "
@@ -121,7 +127,8 @@ class GroupView:
         if total > 1:
             sentence += (
                 f" That is the clearest of {total:,} comparisons. The interval excludes zero in "
-                f"{len(clear):,}, and chance alone can do that in {level(round(1 - conf, 9))}."
+                f"{len(clear):,} of them; chance alone does that in about "
+                f"{level(round(1 - conf, 9))} of comparisons."
             )
         return sentence
 
@@ -133,9 +140,9 @@ class GroupView:
         if self.audited and any(group["n_unaudited"] for group in self.groups):
             yield "Units that are not covered by an audit enter no corrected share."
         cuts = []
-        if len(self.by_category) > MOST_CATEGORIES:
+        if len(self.by_category) > len(self.categories):
             cuts.append(
-                f"the {MOST_CATEGORIES} of {len(self.by_category):,} categories whose naive "
+                f"the {len(self.categories)} of {len(self.by_category):,} categories whose naive "
                 "shares vary most"
             )
         if len(self.groups) > MOST_GROUPS:
@@ -164,12 +171,16 @@ class GroupView:
 
 
 def group_views(results: Record, name: str) -> list[GroupView]:
-    found = results["groups"].get(name, {}).values()
-    return [GroupView(result, any(_covered(result))) for result in found if result["table"]]
+    return [
+        GroupView(result, audited=any(row["n_corpus"] for row in result["table"]))
+        for result in results["groups"].get(name, {}).values()
+    ]
 
 
-def _covered(result: Record) -> Iterator[int]:
-    return (row["n_corpus"] for row in result["table"])
+def grouping_name(result: Record) -> str:
+    """To follow "by": a column's name, or "month (date)" for the key "date by month"."""
+    column, _, period = result["by"].rpartition(" by ")
+    return f"{period} ({column})" if result["ordered"] else str(result["by"])
 
 
 def _size(row: Record) -> int:

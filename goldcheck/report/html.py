@@ -24,6 +24,7 @@ FILTERS = [
     numbers.points, numbers.score, numbers.timestamp, findings.change, findings.coverage,
     numbers.setting, shares.is_census, findings.misses, counted, describe_entry,
     format_cost, in_words, level, scale.parameter_cells, methods.masked_names,
+    groups.grouping_name,
 ]  # fmt: skip
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from goldcheck.report import findings, shares
-from goldcheck.report.groups import group_views
+from goldcheck.report.groups import group_views, grouping_name
 from goldcheck.report.methods import methods_paragraph
 from goldcheck.report.numbers import Record, decimal, percent, score
 from goldcheck.report.scale import parameter_cells, scale_findings
@@ -73,7 +73,7 @@ def _groups(results: Record) -> Iterator[str]:
 
     for name in results["groups"]:
         for view in group_views(results, name) if findings.stands_alone(results, name) else ():
-            yield f"### Shares of {escape(name)} by {escape(view.result['by'])}"
+            yield f"### Shares of {escape(name)} by {escape(grouping_name(view.result))}"
             if view.has_trend:
                 yield f"![Shares over time]({figures.data_uri(trend_plot.trend_plot(view))})"
             if view.audited:

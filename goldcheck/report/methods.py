@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from goldcheck.report import audit
+from goldcheck.report.groups import grouping_name
 from goldcheck.report.numbers import Record, joined, setting
 from goldcheck.report.shares import is_census, is_pilot, scope
 from goldcheck.stats.result import counted, level
@@ -109,11 +110,16 @@ def _preparation(results: Record) -> Iterator[str]:
 
 def _outcomes(results: Record) -> Iterator[str]:
     run = results["run"]
-    yield (
-        f"Of the units, {run['answered']:,} got an answer, {run['no_answer']:,} got none that "
-        f"could be used, and {run['excluded']:,} could not be coded and "
-        f"{'was' if run['excluded'] == 1 else 'were'} excluded."
-    )
+    fates = {
+        "answered": "got an answer",
+        "no_answer": "got no usable answer",
+        "excluded": "could not be coded",
+    }
+    if run["answered"] == run["units"]:
+        yield "Every unit got an answer."
+    else:
+        listed = joined([f"{run[key]:,} {fate}" for key, fate in fates.items() if run[key]])
+        yield f"Of the units, {listed}."
     if run["blank"] and not is_pilot(results):
         yield f"The counts leave out {counted(run['blank'], 'blank text')}."
     if not run["complete"]:
@@ -179,7 +185,7 @@ def _groups(results: Record) -> Iterator[str]:
         for result in groupings.values()
         if name in results["correction"] and any(row["n_audit"] for row in result["table"])
     ]
-    if compared := list(dict.fromkeys(r["by"] for r in found if r["differences"])):
+    if compared := list(dict.fromkeys(grouping_name(r) for r in found if r["differences"])):
         yield (
             f"Shares by {' and by '.join(compared)} were corrected within each group that had "
             "enough audited units; the intervals of their differences combine the two groups' "

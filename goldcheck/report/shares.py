@@ -89,4 +89,4 @@ def unaudited_cells(rows: list[Record]) -> Cells:
 
 def _with_limits(row: Record, key: str) -> str:
     limits = interval({end: row[f"{end}_{key}"] for end in ("ci_lo", "ci_hi")})
-    return f"{percent(row[f'share_{key}'])} ({limits})"
+    return f"{percent(row[f'share_{key}'])}\n({limits})"

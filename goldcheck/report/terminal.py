@@ -10,6 +10,7 @@ from rich.text import Text
 from goldcheck.labellers.prices import format_cost
 from goldcheck.report.console import printable, text_table
 from goldcheck.report.findings import coverage, findings, leading, provenance, share_rows
+from goldcheck.report.groups import grouping_name
 from goldcheck.report.numbers import Record, interval, percent
 from goldcheck.report.scale import answer_cells, parameter_cells, scale_findings
 from goldcheck.report.shares import ESTIMATORS, headline_key, is_pilot
@@ -35,7 +36,7 @@ def print_summary(results: dict[str, Any], console: Console) -> None:
             console.print(_shares(rows, results["correction"].get(name)))
             if len(rows) > ROWS_SHOWN:
                 say(f"The report has all {len(rows)} categories.", "dim")
-        if by := list(results["groups"].get(name, ())):
+        if by := list(map(grouping_name, results["groups"].get(name, {}).values())):
             say(f"The report has the shares by {' and by '.join(by)}.", "dim")
         say()
     if sentences := scale_findings(results):

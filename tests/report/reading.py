@@ -2,12 +2,14 @@
 
 import base64
 import io
+import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 from rich.console import Console
 
 from goldcheck.report.html import render_report
+from goldcheck.report.markdown import pages
 from goldcheck.report.terminal import print_summary
 
 
@@ -44,3 +46,9 @@ def summary(results):
 def in_order(text, *phrases):
     places = [text.index(phrase) for phrase in phrases]
     return places == sorted(places)
+
+
+def everywhere(results):
+    """The page, the summary and the Markdown, each as its reader sees it."""
+    markdown = re.sub(r"\\(.)", r"\1", "\n".join(pages(results).values()))
+    return [Page(results).text, summary(results), markdown]
