@@ -25,16 +25,20 @@ def sampling(results: Record) -> str:
         return "not a random sample of the corpus"
     strata = results["gold"]["strata"]
     phrase = SAMPLES[frozenset("file" if row["kind"] == "file" else "draw" for row in strata)]
-    by = [
-        name
-        for name in results["protocol"]["codebook"]["variables"]
-        if any(row["label"].startswith(f"{name}=") for row in strata)
-    ]
-    if by:
+    if by := stratified_by(results):
         phrase += f", stratified by the model's label for {joined(by)}"
     if (rounds := len({row["audit"] for row in strata})) > 1:
         phrase += f", in {rounds:,} rounds, each from units that no earlier one covered"
     return phrase
+
+
+def stratified_by(results: Record) -> list[str]:
+    """The variables whose model labels made strata."""
+    return [
+        name
+        for name in results["protocol"]["codebook"]["variables"]
+        if any(row["label"].startswith(f"{name}=") for row in results["gold"]["strata"])
+    ]
 
 
 def strata_cells(gold: Record) -> Cells:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from goldcheck.report.numbers import Cells, Record, interval, percent, points
 from goldcheck.stats.groups import BLANK
+from goldcheck.stats.intervals import critical_value
 from goldcheck.stats.result import counted, level
 from goldcheck.stats.shares import ROUNDING
 
@@ -119,18 +120,19 @@ class GroupView:
                 return f"{found} of one period with the next, which can miss a slow trend."
             return f"{found}."
         row = clear[0]
+        tally = (
+            f"The interval excludes zero in {len(clear):,} of {total:,} comparisons; chance "
+            f"alone does that in about {level(round(1 - conf, 9))}."
+        )
+        # The best of many is named only if it would roughly survive Bonferroni's correction.
+        if _clarity(row) * critical_value(conf) < critical_value(1 - (1 - conf) / total):
+            return f"no single difference stands out. {tally}"
         sentence = (
             f"“{row['category']}” in “{row['group']}” differs from “{row['versus']}” by "
             f"{points(row['difference'])} points ({level(conf)} interval "
-            f"{interval(row, 'points')})."
+            f"{interval(row, 'points')})"
         )
-        if total > 1:
-            sentence += (
-                f" That is the clearest of {total:,} comparisons. The interval excludes zero in "
-                f"{len(clear):,} of them; chance alone does that in about "
-                f"{level(round(1 - conf, 9))} of comparisons."
-            )
-        return sentence
+        return f"{sentence}, the clearest difference. {tally}" if total > 1 else f"{sentence}."
 
     def _own_notes(self) -> Iterator[str]:
         if not self.audited:

@@ -146,7 +146,7 @@ def _gold(results: Record) -> Iterator[str]:
     if gold["status"] == "draft":
         yield "The gold labels are a draft, not yet reviewed."
     if who := gold["not_independent_of"]:
-        yield f"They are not declared independent of the {' or the '.join(who)}."
+        yield f"The gold labels are not declared independent of the {' or the '.join(who)}."
 
 
 def _shares(results: Record) -> Iterator[str]:

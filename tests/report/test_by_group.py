@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from goldcheck.report.groups import group_views
+from goldcheck.report.groups import GroupView, group_views
 from goldcheck.report.markdown import pages
 from goldcheck.report.trend_plot import trend_plot
 from tests.report.reading import Page, everywhere, summary
@@ -58,6 +58,16 @@ def test_groups_have_shares_and_differences_and_a_thin_one_has_neither(tmp_path)
     naive, corrected = trend_plot(by_month).axes[0].lines
     assert 12 * (naive.get_xdata() - 2026) == pytest.approx([0, 1, 5])
     assert corrected.get_ydata() == pytest.approx([0.75, 0.25, float("nan")], nan_ok=True)
+
+
+@pytest.mark.parametrize(("comparisons", "named"), [(1, True), (100, False)])
+def test_a_narrow_difference_is_no_finding_among_many(comparisons, named):
+    narrow = {"category": "c", "group": "b", "versus": "a", "ci_lo": 0.01, "ci_hi": 0.19}
+    rest = [narrow | {"difference": 0, "ci_lo": -0.19}] * (comparisons - 1)
+    result = {"by": "side", "ordered": False, "conf": 0.95, "too_few": [], "table": [narrow]}
+    view = GroupView(result | {"differences": [*rest, narrow | {"difference": 0.1}]}, audited=True)
+    assert ("by +10.0 points" in view.finding()) == named
+    assert ("excludes zero in 1 of 100" in view.finding()) != named
 
 
 def test_without_an_audit_the_groups_are_called_uncorrected(tmp_path):
