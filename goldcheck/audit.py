@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from goldcheck.api import StudyFile
@@ -37,6 +37,14 @@ def draw(
     settings = load_study(study)
     variable = next(iter(settings.codebook.variables)) if stratify is True else stratify or None
     return draw_audit(settings, n, variable, None if out is None else Path(out))
+
+
+def cancel(study: "StudyFile") -> dict[str, Any]:
+    """Take back the last draw, if none of its labels has been added."""
+    from goldcheck.pipeline.audit_cancel import cancel_audit
+    from goldcheck.study.loading import load_study
+
+    return cancel_audit(load_study(study))
 
 
 def add(

@@ -59,6 +59,10 @@ def raise_rate(connection: Connection, stratum_ids: Iterable[int], by: float) ->
     connection.execute(chosen.values(test_rate=strata.c.test_rate + by))
 
 
+def set_rate(connection: Connection, stratum_id: int, rate: float) -> None:
+    connection.execute(strata.update().where(strata.c.id == stratum_id).values(test_rate=rate))
+
+
 def mark_drawn(connection: Connection, rows: pd.DataFrame, audit_id: int | None) -> None:
     """`rows` is indexed by unit, and has `stratum_id`."""
     statement = frames.update().where(

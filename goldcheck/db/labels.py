@@ -60,6 +60,13 @@ def has_scorable(connection: Connection, protocol_id: int) -> bool:
     return bool(connection.scalar(sa.select(scorable)))
 
 
+def scorable_units(connection: Connection, protocol_id: int) -> "pd.Series[int]":
+    """Those with a label for any input, present or past."""
+    where = (labels.c.protocol_id == protocol_id, labels.c.outcome != "excluded")
+    query = sa.select(labels.c.unit_id).where(*where).distinct()
+    return read_frame(connection, query, {"unit_id": "int64"})["unit_id"]
+
+
 def failure_example(connection: Connection, batch: str, reason: str) -> str | None:
     """What the provider said when it failed a batch, named as "run-batch"."""
     run_id, number = map(int, batch.split("-"))

@@ -34,13 +34,21 @@ def append(connection: Connection, event: str, run_id: int | None, **details: An
 def record_look(connection: Connection, run_id: int | None, purpose: str, **subject: Any) -> None:
     """Call before reading test labels. `subject` is the protocol, baseline and gold version."""
     earlier = connection.scalars(sa.select(ledger.c.details).where(ledger.c.event == NEW_LOOK))
-    details = {"purpose": purpose, **subject}
-    append(connection, RECOMPUTATION if details in list(earlier) else NEW_LOOK, run_id, **details)
+    seen = any(subject.items() <= look.items() for look in earlier.all())
+    append(connection, RECOMPUTATION if seen else NEW_LOOK, run_id, purpose=purpose, **subject)
 
 
 def entries(connection: Connection) -> list[Entry]:
     rows = connection.execute(ledger.select().order_by(ledger.c.id)).mappings()
     return [{str(column): value for column, value in row.items()} for row in rows]
+
+
+def events_since(connection: Connection, run_id: int) -> set[str]:
+    """The kinds of entry after the start of this run."""
+    start = sa.select(sa.func.min(ledger.c.id)).where(ledger.c.run_id == run_id)
+    return set(
+        connection.scalars(sa.select(ledger.c.event).where(ledger.c.id > start.scalar_subquery()))
+    )
 
 
 def origin(connection: Connection) -> str:
@@ -52,7 +60,7 @@ def first_broken(chain: Iterable[Entry]) -> int | None:
     """The id of the first entry that was changed, or that follows a removed one."""
     previous = ""
     for entry in chain:
-        if entry["hash"] != _seal(entry, previous):
+        if entry["hash"] != _seal(entry, previous) or entry.keys() != set(ledger.c.keys()):
             return int(entry["id"])
         previous = entry["hash"]
     return None

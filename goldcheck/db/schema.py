@@ -55,6 +55,7 @@ units = Table(
     Column("in_corpus", Boolean, nullable=False),  # false for a gold text from elsewhere
     Column("withdrawn", Boolean, nullable=False),
     Column("split", Text),  # set when the unit is first audited, and never again
+    Column("split_by_hand", Boolean, nullable=False),  # given for a unit that was not drawn by lot
     Column("text_hash", BigInteger, nullable=False),
     Column("n_bytes", Integer, nullable=False),
     Column("fields", Text, nullable=False),  # the other columns that the study uses, as JSON

@@ -19,6 +19,7 @@ DTYPES = {
     "in_corpus": "bool",
     "withdrawn": "bool",
     "split": "str",
+    "split_by_hand": "bool",
     "text_hash": "int64",
     "n_bytes": "int64",
     "fields": "str",

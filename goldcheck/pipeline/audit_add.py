@@ -24,6 +24,8 @@ from goldcheck.study.gold import GoldFile
 from goldcheck.study.settings import Study
 from goldcheck.study.sheets import DISAGREEMENT, Sheet, read_sheets
 
+ONE_HAND, FEWEST_TO_COMPARE = 0.95, 10  # two sheets this alike are probably one person's
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class AuditReturn(Result):
@@ -65,7 +67,7 @@ def add_sheets(
     files = read_files(study)
     with changing(study, create=False) as connection:
         ingest_id, units = ingest_corpus(connection, study, files.corpus)
-        table = _store(connection, sheets, units)
+        table = _store(connection, study, sheets, units)
         version, units = ingest_gold(connection, study, files.gold, units, ingest_id)
         ledger.append(
             connection, "audit_added", None, n=int(table["labels"].sum()), version=version
@@ -90,13 +92,17 @@ def add_sheets(
     )
 
 
-def _store(connection: Connection, sheets: list[Sheet], units: pd.DataFrame) -> pd.DataFrame:
+def _store(
+    connection: Connection, study: Study, sheets: list[Sheet], units: pd.DataFrame
+) -> pd.DataFrame:
     frames = audit_store.load_frames(connection, drawn_only=True)
     stored, added, summary = audit_store.load_codings(connection), [], []
     for sheet in sheets:
         linked = _link(sheet.rows, units.loc[frames.index.unique()])
         rows = long_labels(sheet.rows, linked, _wordings(sheet.rows, linked, frames))
         rows = rows.assign(coder=sheet.coder, settles=sheet.settles)
+        if not sheet.is_named:
+            _check_guessed_name(sheet, rows, coders.independent(stored, study.codebook))
         earlier = rows.merge(stored.rename(columns={"label": "earlier"}), how="left")["earlier"]
         differs = (earlier != rows["label"].to_numpy()).to_numpy()
         audit_store.add_codings(connection, rows[differs])
@@ -106,11 +112,28 @@ def _store(connection: Connection, sheets: list[Sheet], units: pd.DataFrame) -> 
         summary.append((sheet.coder, *counts))
     everything = pd.concat(added).drop_duplicates()
     if (twice := everything.duplicated([*coders.ITEM, "coder", "settles"])).any():
-        raise InputError(
-            f"Two sheets of {everything['coder'][twice].iloc[0]!r} label one unit differently. "
-            "Add each coder's sheet on its own, with `--coder`."
-        )
+        first = everything[twice].iloc[0]
+        who, remedy = f"of {first['coder']!r}", "Add each coder's sheet on its own, with `--coder`."
+        if first["settles"]:
+            who, remedy = "of rulings", "Agree on one ruling for each unit."
+        key = units["key"][first["unit_id"]]
+        raise InputError(f"Two sheets {who} label the unit {key!r} differently. {remedy}")
     return pd.DataFrame(summary, columns=["coder", "labels", "new", "changed", "blank_rows"])
+
+
+def _check_guessed_name(sheet: Sheet, rows: pd.DataFrame, stored: pd.DataFrame) -> None:
+    """A coder's second copy is no second coder, and another's sheet must not replace theirs."""
+    both = rows.merge(stored, on=coders.ITEM, suffixes=("", "_stored"))
+    alike = (both["label"] == both["label_stored"]).groupby(both["coder_stored"])
+    agreement = alike.mean()[alike.size() >= FEWEST_TO_COMPARE]
+    known = (stored["coder"] == sheet.coder).any()
+    for other, share in agreement.items():
+        if share < ONE_HAND if other == sheet.coder else share >= ONE_HAND and not known:
+            raise InputError(
+                f"{sheet.rows.table.path}: {share:.0%} of its labels match those stored for the "
+                f'coder {other!r}. Add it with --coder "{other}" if it is theirs, and else with '
+                "--coder and another name."
+            )
 
 
 def _link(rows: GoldFile, drawn: pd.DataFrame) -> "pd.Series[int]":

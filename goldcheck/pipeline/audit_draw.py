@@ -29,6 +29,7 @@ class AuditDraw(Result):
     n_drawn: int
     n_test: int
     n_on_sheet: int
+    n_split_by_hand: int
     sheet: Path | None
     table: pd.DataFrame  # stratum, units, drawn, test
 
@@ -39,6 +40,9 @@ class AuditDraw(Result):
                 f"Audit {self.audit} drew {self.n_drawn:,} of {counted(self.n_frame, 'unit')}: "
                 f"{self.n_test:,} for the test split and {self.n_drawn - self.n_test:,} for dev."
             ]
+        if self.n_split_by_hand:
+            units = counted(self.n_split_by_hand, "unit")
+            blocks.append(f"No audit can draw the {units} whose split the gold file has set.")
         if len(self.table) > 1:
             blocks.append(self.table)
         if self.sheet:
@@ -61,7 +65,9 @@ def draw_audit(study: Study, n: int | None, stratify: str | None, out: Path | No
         units = inputs.units
         design = load_design(connection, study, units, inputs.gold_version_id)
         is_new = units["in_corpus"] & ~units["withdrawn"] & ~units.index.isin(design.framed.index)
-        audit_id, frame = None, units.iloc[:0].assign(stratum="", drawn=False)
+        n_by_hand = int((is_new & units["split_by_hand"]).sum())
+        is_new &= ~units["split_by_hand"]  # their chance to be test units is not the others'
+        audit_id, frame = None, units.iloc[:0].assign(stratum="", drawn=False, given=None)
         if is_new.any():
             audit_id, frame = _draw_new(connection, study, inputs, design, is_new, n, stratify)
         elif stratify:
@@ -69,7 +75,9 @@ def draw_audit(study: Study, n: int | None, stratify: str | None, out: Path | No
         elif n:
             audit_id, frame = _top_up(connection, study, inputs, design, n)
         drawn = frame.index[frame["drawn"]]
-        units, _ = store_splits(connection, study, units, drawn.to_series())
+        units, _ = store_splits(
+            connection, study, units, drawn.to_series(), frame["given"].astype("str")
+        )
         frame = frame.assign(test=frame["drawn"] & (units["split"][frame.index] == "test"))
         counts = {"frame": len(frame), "n": len(drawn)}
         if audit_id:
@@ -87,6 +95,7 @@ def draw_audit(study: Study, n: int | None, stratify: str | None, out: Path | No
         n_drawn=len(drawn),
         n_test=int(frame["test"].sum()),
         n_on_sheet=len(wanted),
+        n_split_by_hand=n_by_hand,
         sheet=sheet,
         table=table.reset_index(),
     )
@@ -108,7 +117,7 @@ def _draw_new(
         stratify = next((v for v in study.codebook.variables if last.startswith(f"{v}=")), None)
         used = design.strata[design.strata["test_rate"] > 0]
         rates = dict(zip(used["label"], used["test_rate"], strict=True))  # the latest of each
-    frame = inputs.units[is_new].assign(stratum="", drawn=False)
+    frame = inputs.units[is_new].assign(stratum="", drawn=False, given=None)
     if stratify:
         frame["stratum"] = _model_labels(connection, frame, stratify)
     size = n or (0 if rates else USUAL_SIZE)
@@ -121,6 +130,7 @@ def _draw_new(
             fewest = sampling.TEST_UNITS_PER_LABEL if stratify else 0
             sample = sampling.of_size(study, members, its_part, fewest)
         frame.loc[sample.drawn, "drawn"] = True
+        frame.loc[sample.drawn, "given"] = "test" if sample.test_rate >= 1 else None
         stratum = frame.loc[members.index]
         audit_store.add_stratum(connection, audit_id, str(label), sample.test_rate, stratum)
     return audit_id, frame
@@ -131,10 +141,17 @@ def _top_up(
 ) -> tuple[int, pd.DataFrame]:
     """About `n` more, from every stratum in proportion to its size."""
     frame = design.framed.join(design.strata[POOL], on="stratum_id")
-    frame = frame.join(inputs.units[["key", "split"]]).assign(stratum=frame["label"], drawn=False)
+    frame = frame.join(inputs.units[["key", "split", "split_by_hand"]])
+    frame = frame.assign(stratum=frame["label"], drawn=False, given=None)
     if frame["drawn_in"].notna().all():
         raise InputError("Every unit has been drawn already.")
-    audit_id = audit_store.add_audit(connection, "top-up", inputs.ingest_id)
+    if by_hand := int(frame["split_by_hand"][frame["drawn_in"].isna()].sum()):
+        raise InputError(
+            f"Since the last draw, the gold file has set the split of {counted(by_hand, 'unit')}. "
+            "They can no longer be drawn fairly, so more units from this corpus would be biased."
+        )
+    before = design.strata["test_rate"].reset_index().to_numpy(object).tolist()
+    audit_id = audit_store.add_audit(connection, "top-up", inputs.ingest_id, rates_before=before)
     for (label, rate), pool in frame.groupby(POOL):
         undrawn = pool[pool["drawn_in"].isna()]
         if len(undrawn):

@@ -46,7 +46,7 @@ In the CSV files, an apostrophe stands before any cell that a spreadsheet could 
 def write_bundle(study: Study, out: Path | None, *, texts: bool) -> dict[str, Any]:
     if out and out.suffix.lower() != ".zip":
         raise InputError(f"{out}: a bundle is a .zip file. Change the ending.")
-    with last_job(study) as job:
+    with last_job(study, with_gold=True) as job:
         out = out or job.folder / "results" / f"bundle-run-{job.run_id}.zip"
         results = _published(job, texts)
         evidence = gather_evidence(job, "bundle")

@@ -41,12 +41,11 @@ def current(codings: pd.DataFrame, units: pd.DataFrame) -> pd.DataFrame:
 def reliability(
     codings: pd.DataFrame, codebook: Codebook, ordinal: Collection[str], seed: int
 ) -> dict[str, Reliability]:
-    """For each variable that some unit has two codings of. Rulings are not independent."""
+    """For each variable that some unit has two codings of."""
     results = {}
-    independent = _as_spelt_today(codings[~codings["settles"]], codebook)
+    own = independent(codings, codebook)
     for name, variable in codebook.variables.items():
-        rows = independent[independent["variable"] == name]
-        rows = rows[rows["label"].isin(list(variable.categories))]
+        rows = own[own["variable"] == name]
         if rows["unit_id"].duplicated().any():
             results[name] = krippendorff_alpha(
                 # In the order of entry, so that the same labels under other ids resample alike.
@@ -58,6 +57,13 @@ def reliability(
                 seed=seed,
             )
     return results
+
+
+def independent(codings: pd.DataFrame, codebook: Codebook) -> pd.DataFrame:
+    """The coders' own labels that are still categories. Rulings are not independent."""
+    own = _as_spelt_today(codings[~codings["settles"]], codebook)
+    valid = [(name, c) for name, spec in codebook.variables.items() for c in spec.categories]
+    return own[pd.MultiIndex.from_frame(own[["variable", "label"]]).isin(valid)]
 
 
 def _as_spelt_today(codings: pd.DataFrame, codebook: Codebook) -> pd.DataFrame:

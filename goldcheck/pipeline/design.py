@@ -49,10 +49,14 @@ class AuditDesign:
         make a thin stratum. They do so only once their own sample has come back.
         """
         returned = self.labelled[variable].groupby(self.sample["drawn_in"]).mean()
-        returned = returned.reindex(self.strata["audit_id"]).set_axis(self.strata.index)
-        pools = self.strata.groupby(POOL).ngroup()
+        audit_ids = self.strata["audit_id"]
+        # A top-up that is still out has raised the rates of the strata before it on paper only.
+        out = returned.index[(returned < NEARLY_ALL) & ~returned.index.isin(audit_ids)]
+        lag = [int((out > audit_id).sum()) for audit_id in audit_ids]
+        pools = self.strata.assign(lag=lag).groupby([*POOL, "lag"]).ngroup()
         # An arrival from which the lot drew nobody fares as the one before it.
-        done = returned.groupby(pools).ffill().fillna(0) >= NEARLY_ALL
+        own = returned.reindex(audit_ids).set_axis(self.strata.index)
+        done = own.groupby(pools).ffill().fillna(0) >= NEARLY_ALL
         pools = pools.where(done, len(pools) + self.strata.index.to_series())
         tested = self.sample[self.labelled[variable] & (self.sample["split"] == "test")]
         pools = pools[pools.isin(pools[tested["stratum_id"]])]
@@ -78,4 +82,8 @@ def load_design(
     sample = framed[framed["drawn_in"].notna()].join(units["split"])
     variables = list(study.codebook.variables)
     labelled = labelled.reindex(index=sample.index, columns=variables, fill_value=False)
+    if study.gold.sample == "other":
+        # Until a sheet is back, the drawn units that such a file labels are no random part of it.
+        coded = audit_store.load_codings(connection).groupby(["unit_id", "variable"]).size()
+        labelled &= coded.unstack().reindex_like(labelled).notna()
     return AuditDesign(strata, framed, sample, labelled.astype(bool))

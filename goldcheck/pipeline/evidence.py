@@ -96,12 +96,22 @@ def gather_evidence(job: Job, purpose: str | None = None) -> Evidence:
         )
     gold = gold[gold.index.isin(units.index)].reindex(columns=list(codebook.variables))
     # Beside a random sample, labels that were chosen some other way would bias every score.
-    drawn = gold.index.isin(design.sample.index)
-    scored = gold[drawn] if drawn.any() else gold
+    drawn = gold.where(design.labelled.reindex(gold.index, fill_value=False)).dropna(how="all")
+    scored = drawn if len(drawn) else gold
+    strata = pd.DataFrame(
+        {name: design.strata_of(name) for name in codebook.variables}, units.index, dtype="Int32"
+    )
+    details = None
     with job.db.read() as connection:
-        details = version_id and _describe_gold(
-            connection, job, design, version_id, bool(drawn.any())
-        )
+        early = _coded_early(connection, progress)
+        if version_id:
+            by_hand = units["in_corpus"] & units["split_by_hand"]
+            details = _describe_gold(connection, job, design, version_id) | {
+                "sample": "random" if len(drawn) else "other",
+                "n_undrawn": len(gold) - len(scored),
+                "n_split_by_hand": int((by_hand & ~units.index.isin(design.framed.index)).sum()),
+                "n_coded_early": int(early.sum()),
+            }
     return Evidence(
         codebook=codebook,
         scale=study.scale.items if study.scale else (),
@@ -112,13 +122,11 @@ def gather_evidence(job: Job, purpose: str | None = None) -> Evidence:
         protocol_hash=job.locked.hash,
         protocol_label=job.locked.label,
         stopped=run["stopped"],
-        gold_details=details and details | {"n_undrawn": len(gold) - len(scored)},
+        gold_details=details,
         baseline_details=baseline_details,
         progress=progress,
         gold=scored.astype("str"),
-        strata=pd.DataFrame(
-            {v: design.strata_of(v) for v in codebook.variables}, units.index, dtype="Int32"
-        ),
+        strata=strata[~early].reindex(units.index),
         groups=pd.DataFrame(
             {
                 g.name: group_names(field_values(units["fields"], g.column), g)
@@ -130,6 +138,14 @@ def gather_evidence(job: Job, purpose: str | None = None) -> Evidence:
     )
 
 
+def _coded_early(connection: Connection, progress: Progress) -> "pd.Series[bool]":
+    """In a partial run, the dev units that `tune` coded make the coded part no random one."""
+    trials = [run["id"] for run in runs.list_runs(connection) if run["kind"] == "tune"]
+    units = progress.units
+    early = units["in_corpus"] & units["run_id"].isin(trials).astype(bool) & ~progress.excluded
+    return early & bool(progress.unfinished.any())
+
+
 def current_codings(connection: Connection, job: Job) -> pd.DataFrame:
     """Call only after a look at the test labels."""
     codings = audit_store.load_codings(connection)
@@ -137,7 +153,7 @@ def current_codings(connection: Connection, job: Job) -> pd.DataFrame:
 
 
 def _describe_gold(
-    connection: Connection, job: Job, design: AuditDesign, version_id: int, is_random: bool
+    connection: Connection, job: Job, design: AuditDesign, version_id: int
 ) -> dict[str, Any]:
     version = gold_store.get_version(connection, version_id)
     codings = current_codings(connection, job)
@@ -146,7 +162,6 @@ def _describe_gold(
     return {
         "version": version_id,
         "hash": version["hash"],
-        "sample": "random" if is_random else "other",
         **version["details"],
         "n_drawn": len(design.sample),
         "n_unsettled": len(unsettled),

@@ -19,7 +19,7 @@ PLAIN_NUMBER = r"(-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?)?"  # no leading zero, and n
 def labelled_corpus(study: Study, *, gold: bool) -> pd.DataFrame:
     """Every column of the corpus files. One that shares a name with ours gains "_corpus"."""
     corpus, hashes = _read_rows(study)
-    with last_job(study) as job:
+    with last_job(study, with_gold=gold) as job:
         with job.db.read() as connection:
             run = runs.get_run(connection, job.run_id)
             progress = load_progress(connection, job.locked, job.units, unsent_reason(run))

@@ -1,5 +1,6 @@
 """Which corpus a gold file with `sample = "random"` was drawn from. That is never guessed."""
 
+from datetime import date, timedelta
 from typing import Any
 
 import pandas as pd
@@ -12,12 +13,43 @@ from goldcheck.errors import InputError
 from goldcheck.pipeline.design import NEARLY_ALL
 from goldcheck.study.settings import GoldSettings
 
+UNLIKELY = 1e-4
+
 
 def frame_gold_file(
     connection: Connection, settings: GoldSettings, linked: pd.Index, units: pd.DataFrame
+) -> str | None:
+    """Returns the day of the first reading, if that corpus has to stand for the frame."""
+    growth = [ingest for ingest in list_ingests(connection) if ingest["n_new"]]
+    first_day = date.fromisoformat(growth[0]["at"][:10])
+    unseen = settings.drawn_from and settings.drawn_from < first_day - timedelta(1)  # time zones
+    if unseen:
+        _refuse_signs_of_growth(settings, units[units["ingest_id"] == growth[0]["id"]], linked)
+    _store_frame(connection, settings, growth, linked, units)
+    return first_day.isoformat() if unseen else None
+
+
+def _refuse_signs_of_growth(settings: GoldSettings, first: pd.DataFrame, linked: pd.Index) -> None:
+    """A random sample reaches both ends of the corpus that it was drawn from."""
+    ranks = first["position"][first["in_corpus"]].rank()
+    drawn = ranks[ranks.index.isin(linked)]
+    n, span = len(drawn), (drawn.max() - drawn.min() + 1) / len(ranks)
+    if n * span ** (n - 1) < UNLIKELY:
+        raise InputError(
+            f"{settings.path}: its labels span only {span:.0%} of the corpus's rows, so the corpus "
+            f"has probably grown since {settings.drawn_from}, before goldcheck first read it. Run "
+            "once on the corpus of that day, with a new `database`, and then add the rest."
+        )
+
+
+def _store_frame(
+    connection: Connection,
+    settings: GoldSettings,
+    growth: list[dict[str, Any]],
+    linked: pd.Index,
+    units: pd.DataFrame,
 ) -> None:
     """Rows for units that no audit covers are a new sample, from those units alone."""
-    growth = [ingest for ingest in list_ingests(connection) if ingest["n_new"]]
     newest = int(units["ingest_id"][linked].max())
     last_ingest = _last_ingest(settings, growth, newest)
     files = {a["id"]: a for a in audit_store.list_audits(connection) if a["kind"] == "file"}

@@ -19,7 +19,13 @@ from goldcheck.study.gold import GoldFile
 from goldcheck.study.hashing import draw
 from goldcheck.study.settings import Study
 
-NO_FILE = {"link_by": "id", "n_unmatched": 0, "n_blank": {}, "n_split_kept": 0}
+NO_FILE = {
+    "link_by": "id",
+    "n_unmatched": 0,
+    "n_blank": {},
+    "n_split_kept": 0,
+    "frame_assumed": None,
+}
 
 
 def ingest_gold(
@@ -75,21 +81,25 @@ def _ingest_file(
         )
         raise InputError(f"{settings.path}: no row {problem}. Check [gold] path, or remove it.")
     refuse_repeats(file, linked)
-    units, n_kept = store_splits(connection, study, units, linked, file.splits)
+    units, n_kept = store_splits(
+        connection, study, units, linked, file.splits, by_hand=settings.sample == "other"
+    )
     labels = _with_wordings(connection, long_labels(file, linked, hashes), units)
     if not _is_fresh(labels, units).any():
         raise InputError(
             f"{settings.path}: no text there is the corpus's text for the same id. "
             "Check the ids, or remove the text column if it was shortened."
         )
+    assumed = None
     if settings.sample == "random":
-        frame_gold_file(connection, settings, pd.Index(linked), units)
+        assumed = frame_gold_file(connection, settings, pd.Index(linked), units)
     blank = file.labels.isna().sum() + file.n_unlabelled
     details = {
         "link_by": link_by,
         "n_unmatched": len(unit_ids) - len(linked),
         "n_blank": {name: int(count) for name, count in blank.items()},
         "n_split_kept": n_kept,
+        "frame_assumed": assumed,
     }
     return labels, details, units
 
@@ -123,6 +133,8 @@ def store_splits(
     units: pd.DataFrame,
     unit_ids: "pd.Series[int]",
     given: "pd.Series[str] | None" = None,
+    *,
+    by_hand: bool = False,
 ) -> tuple[pd.DataFrame, int]:
     """Give each unit its split, once. Also counts the given splits that came too late."""
     splits = splits_by_lot(study, units["key"][unit_ids]).set_axis(unit_ids.index)
@@ -132,9 +144,12 @@ def store_splits(
         given = given[unit_ids.index]
         splits = given.fillna(splits)
         n_kept = int((given.notna() & before.notna() & (given != before)).sum())
-    new = splits.set_axis(pd.Index(unit_ids))[before.isna().to_numpy()]
-    unit_store.update_units(connection, new.to_frame("split"))
-    return units.assign(split=units["split"].fillna(new)), n_kept
+    chosen = by_hand and given is not None and given.notna()
+    new = pd.DataFrame({"split": splits, "split_by_hand": chosen}).set_axis(pd.Index(unit_ids))
+    new = new[before.isna().to_numpy()]
+    unit_store.update_units(connection, new)
+    flagged = units["split_by_hand"] | units.index.isin(new.index[new["split_by_hand"]])
+    return units.assign(split=units["split"].fillna(new["split"]), split_by_hand=flagged), n_kept
 
 
 def _outside_texts(file: GoldFile, hashes: "pd.Series[int]") -> pd.DataFrame:

@@ -77,7 +77,11 @@ class _Changes:
         first = len(self.stored) + 1
         numbers = np.arange(first, first + len(self.new))
         new = _sized(self.new).assign(
-            position=numbers, ingest_id=ingest_id, in_corpus=self.in_corpus, withdrawn=False
+            position=numbers,
+            ingest_id=ingest_id,
+            in_corpus=self.in_corpus,
+            withdrawn=False,
+            split_by_hand=False,
         )
         # Numbered in sending order, so that labels arrive in index order however large the table.
         new = new.iloc[batch_order(study, new["key"])].set_axis(numbers)

@@ -67,6 +67,10 @@ def previewing(study: Study) -> Iterator[tuple[Database, Connection]]:
         connection.rollback()
 
 
+def is_much(n_edited: int, n_units: int) -> bool:
+    return n_edited > max(n_units / 10, FEW_EDITS)
+
+
 def _rewording(connection: Connection) -> str | None:
     if not (history := runs.corpus_runs(connection)):
         return None
@@ -74,6 +78,6 @@ def _rewording(connection: Connection) -> str | None:
     if since and since[-1]["text_column"] != before["text_column"]:
         return "[corpus] text names another column than in the last run, so the texts are new."
     edited = sum(ingest["n_edited"] for ingest in since)
-    if edited > max(before["n_units"] / 10, FEW_EDITS):
+    if is_much(edited, before["n_units"]):
         return f"{edited:,} texts have been edited since the last run."
     return None

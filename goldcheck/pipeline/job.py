@@ -100,7 +100,7 @@ def begin(db: Database, connection: Connection, study: Study, inputs: Inputs, pl
 
 
 @contextmanager
-def last_job(study: Study) -> Iterator[Job]:
+def last_job(study: Study, *, with_gold: bool) -> Iterator[Job]:
     """The last run of the whole corpus, to read from."""
     with holding(study, create=False) as db:
         with db.read() as connection:
@@ -108,6 +108,11 @@ def last_job(study: Study) -> Iterator[Job]:
                 raise InputError(f"{study.path} has not been run yet. Start with `goldcheck run`.")
             locked = runs.get_protocol(connection, history[-1]["protocol_id"])
             units = load_units(connection)
+            since = ledger.events_since(connection, history[-1]["id"])
+        if with_gold and since & {"gold_stored", "audit_framed", "audit_added"}:
+            raise InputError(
+                "The gold labels have changed since the last run. `goldcheck run` first."
+            )
         if study.codebook.variables.keys() != locked.protocol.codebook.variables.keys():
             raise InputError(f"{study.path}: its variables are not those of the last run. Run it.")
         yield Job(

@@ -14,8 +14,13 @@ GOLD_WARNINGS = {
     "n_stale": "was labelled for a wording that has since been edited, and is not used",
     "n_unmatched": "matches no unit of the corpus, and is not used",
     "n_withdrawn": "is for a unit that has left the corpus, and is not used",
-    "n_undrawn": "is not part of a random sample, as the others are, and is not scored",
+    "n_undrawn": "is for a unit that the audit covers and did not draw, and is not scored. If "
+    "the gold file is to be the audit, `goldcheck audit cancel` takes back a draw",
     "n_split_kept": "names another split than the one it was first given, which it keeps",
+}
+SET_ASIDE = {
+    "n_split_by_hand": "whose split was set by hand, so that no audit could draw them fairly",
+    "n_coded_early": "that `tune` coded, until the run is complete",
 }
 
 
@@ -67,7 +72,8 @@ def notices(
                 f"The audit of {name} does not look like a random sample: its model labels are "
                 "unlike those of the corpus. If it is not one, the corrected shares are wrong.",
             )
-        if correction.n_unaudited:
+        gold = evidence.gold_details or {}
+        if correction.n_unaudited > gold["n_split_by_hand"] + gold["n_coded_early"]:
             yield Notice(
                 "warning",
                 f"The corrected shares of {name} are not those of the whole corpus: no audit "
@@ -80,6 +86,17 @@ def _gold_notices(gold: Mapping[str, Any]) -> Iterator[Notice]:
     for count, problem in GOLD_WARNINGS.items():
         if n := gold[count]:
             yield Notice("warning", f"{n:,} of the gold rows: each {problem}.")
+    for count, why in SET_ASIDE.items():
+        if gold[count] and gold["sample"] == "random":
+            yield Notice(
+                "warning", f"Corrected shares leave out {counted(gold[count], 'unit')} {why}."
+            )
+    if day := gold["frame_assumed"]:
+        yield Notice(
+            "warning",
+            f"The audit was drawn before goldcheck first read the corpus, on {day}. If the corpus "
+            "grew between the two, the corrected shares are wrong.",
+        )
     gaps = [f"{name} is blank in {counted(n, 'row')}" for name, n in gold["n_blank"].items() if n]
     if n := gold["n_awaited"]:
         gaps.append(f"a label is missing for {n:,} of the {gold['n_drawn']:,} drawn units")

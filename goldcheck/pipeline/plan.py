@@ -9,7 +9,7 @@ from goldcheck.db import labels as label_store
 from goldcheck.db import runs
 from goldcheck.errors import InputError
 from goldcheck.labellers.prices import Estimate, estimate_cost, find_pricer
-from goldcheck.pipeline.inputs import Inputs
+from goldcheck.pipeline.inputs import Inputs, is_much
 from goldcheck.pipeline.progress import load_progress
 from goldcheck.pipeline.selection import Rerun, sending_order, unsent_reason
 from goldcheck.study.settings import Study
@@ -51,7 +51,9 @@ def plan_run(
     estimate = _estimate(study, locked, chosen)
     question = None
     if len(chosen) and kind in runs.WHOLE_CORPUS:
-        cause = _recoding_cause(connection, whole, locked, inputs)
+        cause = _recoding_cause(connection, whole, locked, inputs) or _remasking(
+            connection, locked, chosen, len(progress.units)
+        )
         if cause and rerun:
             raise InputError(f"{cause} Use `goldcheck run` to code them again.")
         question = (
@@ -88,3 +90,16 @@ def _recoding_cause(
                 "two protocols never mix."
             )
     return None
+
+
+def _remasking(
+    connection: Connection, locked: runs.LockedProtocol, chosen: pd.DataFrame, n_units: int
+) -> str | None:
+    """A masked column is part of a unit's input, so tidying it has the unit coded again."""
+    mask = locked.protocol.mask
+    if not (mask and mask.columns and is_much(len(chosen), n_units)):
+        return None
+    again = int(chosen.index.isin(label_store.scorable_units(connection, locked.id)).sum())
+    if not is_much(again, n_units):
+        return None
+    return f"{again:,} coded units have changed in their text or in {', '.join(mask.columns)}."

@@ -76,7 +76,7 @@ def recompute(files: archive.Files) -> Verification:
         alpha = coders.reliability(
             codings.assign(settles=False), evidence.codebook, ordinal, evidence.seed
         )
-        numbers["gold"] = {"hash": gold["hash"], "alpha": alpha}
+        numbers["gold"] = gold | {"alpha": alpha}
     for name in numbers.keys() & {"run", "protocol", "gold"}:  # the rest of these is description
         published[name] = {key: published[name][key] for key in numbers[name]}
     pairs = list(_pairs({name: published[name] for name in numbers}, plain(numbers), ""))
@@ -117,6 +117,9 @@ def _broken_seals(files: dict[str, bytes], entries: list[ledger.Entry]) -> Itera
     for name in sorted((sealed.keys() | found.keys()) - {archive.LEDGER}):
         if sealed.get(name) != found.get(name):
             yield f"{name} is not as the ledger sealed it."
+    shown = orjson.loads(files["results.json"])["ledger"]
+    if shown != entries[: len(shown)]:
+        yield "The ledger in results.json is not the start of the ledger."
     if files[archive.CHECKSUMS] != archive.checksum_list(listed):
         yield f"{archive.CHECKSUMS} does not match the files."
 

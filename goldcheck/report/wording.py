@@ -16,6 +16,7 @@ SENTENCES = {
     "gold_stored": "Gold version {version} ({gold:.8}) was stored, for {units:,} of the units",
     "audit_framed": "Audit {audit} is the gold file's {n:,} units, drawn from {frame:,}",
     "audit_drawn": "Audit {audit} drew {n:,} of {frame:,} units",
+    "audit_cancelled": "Audit {audit}, of {n:,} units, was cancelled before any was labelled",
     "audit_added": "Filled audit sheets were added, with {n:,} of the coders' labels",
     "reviewed": "Call {call} was reviewed: {decision}, with {edits:,} of its labels edited",
     "bundled": "A replication bundle was written and sealed",

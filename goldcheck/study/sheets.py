@@ -1,5 +1,6 @@
 """Reading the audit sheets that coders have filled in."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +11,8 @@ from goldcheck.study.settings import Study
 from goldcheck.study.tables import read_table
 
 DISAGREEMENT = "disagreement"  # the column that marks a sheet of rulings
+RULINGS = "(rulings)"
+OUR_NAMES = re.compile(r"audit-\d+|still-to-label")
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class Sheet:
     """One coder's rows."""
 
     coder: str
+    is_named: bool  # else the name is a guess, from the file's path
     settles: bool
     rows: GoldFile
 
@@ -27,20 +31,23 @@ def read_sheets(
     """A `coder` column splits the file. Without one, or a name, the file's path is the name."""
     table = read_table(path, expect=["id", *study.codebook.variables], encoding=encoding)
     columns = {name: name for name in study.codebook.variables}
-    tables = {coder or _name_of(path, study.path.parent): table}
-    if table.find("coder") and "coder" not in columns:
-        names = table.column("coder").str.strip().replace("", next(iter(tables)))
+    settles = table.find(DISAGREEMENT) is not None and DISAGREEMENT not in columns
+    guess = _name_of(path, study.path.parent)
+    tables = {RULINGS if settles else coder or guess: table}
+    if table.find("coder") and "coder" not in columns and not settles:
+        names = table.column("coder").str.strip().replace("", coder or guess)
         tables = {str(n): replace(table, frame=rows) for n, rows in table.frame.groupby(names)}
     id_name = "id" if table.find("id") else study.corpus.id
-    settles = table.find(DISAGREEMENT) is not None and DISAGREEMENT not in columns
     parts = {name: labelled_rows(study, t, columns, "", id_name) for name, t in tables.items()}
     if all(rows.labels.empty for rows in parts.values()):
         raise InputError(f"{path}: no row has a label. Was the sheet saved after it was filled?")
-    yield from (Sheet(name, settles, rows) for name, rows in parts.items() if len(rows.labels))
+    for name, rows in parts.items():
+        if len(rows.labels):
+            yield Sheet(name, name != guess or coder is not None, settles, rows)
 
 
 def _name_of(path: Path, folder: Path) -> str:
-    """With its folder, since coders often return a sheet under the name that it had."""
+    """With its folders, since coders often keep a sheet's name, and without the audit's number."""
     path, folder = path.resolve().with_suffix(""), folder.resolve()
-    inside = path.is_relative_to(folder)
-    return path.relative_to(folder if inside else path.parent.parent).as_posix()
+    path = path.with_name(OUR_NAMES.sub("audit", path.name))
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()

@@ -9,6 +9,7 @@ import pytest
 import goldcheck
 from tests.commands import goldcheck as command
 from tests.commands import json_of
+from tests.sheets import fill
 from tests.stub import answer, completion, error
 from tests.studies import corpus_rows, make_study, query, read_csv, run_plain, write_csv
 
@@ -84,7 +85,7 @@ def test_an_export_joins_the_labels_to_every_column_of_the_corpus(exported):
 
 
 def test_gold_labels_leave_only_on_request_and_through_the_ledger(exported):
-    looks = "SELECT count(*) FROM ledger WHERE event = 'new_look'"
+    looks = "SELECT count(*) FROM ledger WHERE event IN ('new_look', 'recomputation')"
     assert ("topic_gold" in goldcheck.export(exported), query(exported, looks)) == (False, [(1,)])
     table = goldcheck.export(exported, gold=True)
     assert (table["topic_gold"].count(), set(table["topic_inclusion"])) == (10, {0.25})
@@ -102,3 +103,11 @@ def test_labels_are_not_exported_beside_texts_that_have_since_changed(exported):
     rows = read_csv(exported.with_name("corpus.csv"))
     write_csv(exported.with_name("corpus.csv"), [rows[0] | {"text": "new"}, *rows[1:]])
     assert "has changed since the last run" in command("export", exported).stderr
+
+
+def test_gold_that_is_newer_than_the_run_is_not_left_out_of_an_export(exported):
+    goldcheck.audit.add(exported, fill(goldcheck.audit.draw(exported, 5).sheet))
+    for option in ("--gold", "--bundle"):
+        assert "gold labels have changed" in command("export", exported, option).stderr
+    run_plain(exported)
+    assert goldcheck.export(exported, gold=True)["topic_gold"].count() == 15

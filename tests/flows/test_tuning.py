@@ -110,3 +110,16 @@ def test_a_mistake_is_found_before_any_request(study, stub, changes, message):
     with pytest.raises(InputError, match=message):
         goldcheck.tune(edit(study, **changes), progress=False)
     assert stub.count == 0
+
+
+def test_what_tune_coded_does_not_bias_a_partial_run(study, stub):
+    goldcheck.tune(study, progress=False)
+    stub.respond = lambda request: answer(request) if request.number < 7 else error(402)
+    correction = run_plain(edit(study, model={"concurrency": 1})).correction["topic"]
+    assert (correction.n_corpus, correction.n_parse_failures, correction.n_unaudited) == (
+        30,
+        40,
+        30,
+    )
+    stub.respond = answer
+    assert run_plain(study).correction["topic"].n_corpus == 100

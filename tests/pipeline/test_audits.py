@@ -1,6 +1,6 @@
 """Drawing audits, taking them back, and what the analyses then claim."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import openpyxl
 import pytest
@@ -145,6 +145,9 @@ def test_disagreements_are_not_gold_until_they_are_settled(study):
     results = run_plain(study)
     assert results.correction["topic"].n_audit == 54
     assert "disagreement on 6 units is unsettled" in said(results)
+    rival = fill(added.disagreements, second_opinion, study.with_name("rival.csv"))
+    with pytest.raises(InputError, match="Two sheets of rulings"):
+        audit.add(study, fill(added.disagreements), rival)
     settled = audit.add(study, fill(added.disagreements))
     assert (settled.complete, settled.alpha["topic"].alpha) == (True, added.alpha["topic"].alpha)
     results = run_plain(study)
@@ -159,9 +162,18 @@ def test_disagreements_are_not_gold_until_they_are_settled(study):
 def test_a_half_finished_sheet_is_reported_and_can_be_finished(study):
     sheet = audit.draw(study, 40).sheet
     half = {row["id"] for row in read_sheet(sheet)[:25]}
-    done = goldcheck("audit", "add", study, fill(sheet, lambda r: "TAX " * (r["id"] in half)))
+    done = goldcheck(
+        "audit",
+        "add",
+        study,
+        fill(sheet, lambda r: f"{true_topic(r).upper()} " * (r["id"] in half)),
+    )
     assert "a label is missing for 15 units" in done.stdout
     assert "missing for 15 of the 40 drawn units" in said(run_plain(study))
+    with pytest.raises(InputError, match="100% of its labels match"):
+        audit.add(study, fill(sheet, to=study.with_name("final.xlsx")))
+    with pytest.raises(InputError, match="if it is theirs, and else"):
+        audit.add(study, fill(sheet, lambda _: "tax"))
     added = audit.add(study, fill(sheet))
     assert (added.complete, added.table["new"][0], added.alpha) == (True, 15, {})
     assert run_plain(study).correction["topic"].accuracy_audit == 1
@@ -238,8 +250,10 @@ def test_file_rows_for_later_arrivals_are_a_stratum_of_their_own(tmp_path):
 
 
 def test_labels_chosen_some_other_way_stay_out_of_a_drawn_audit(study):
-    drawn = audit_all(study, 50)
-    results = run_plain(edit(study, gold={"path": "gold.csv", "sample": "other"}))
+    drawn = audit.draw(edit(study, gold={"path": "gold.csv", "sample": "other"}), 50)
+    assert run_plain(study).correction == {}  # the sheet is still out
+    audit.add(study, fill(drawn.sheet))
+    results = run_plain(study)
     assert results.correction["topic"].n_audit == drawn.n_test
     assert (results.comparison["topic"].excerpts_scored, results.gold["n_undrawn"]) == (50, 550)
 
@@ -261,3 +275,57 @@ def test_a_plan_comes_from_a_stated_accuracy_or_the_dev_split(tmp_path):
     assert 70 < plan.variables["topic"].n_pilot < 130
     assert plan.n_test < audit.plan(study, 0.05).n_test
     assert query(study, "SELECT count(*) FROM ledger") == [(looks,)]
+
+
+def test_units_whose_split_was_set_by_hand_stay_out_of_the_frame(study):
+    hard_cases = [row | {"split": "dev"} for row in gold_rows(range(0, 300, 3))]
+    write_csv(study.with_name("gold.csv"), hard_cases)
+    drawn = audit_all(edit(study, gold={"path": "gold.csv", "sample": "other"}), 90)
+    assert (drawn.n_frame, drawn.n_split_by_hand) == (500, 100)
+    results = run_plain(study)
+    assert results.correction["topic"].n_unaudited == 100
+    assert ("set by hand" in said(results), "audit draw" in said(results)) == (True, False)
+    write_csv(study.with_name("gold.csv"), [r | {"split": "dev"} for r in gold_rows(range(50))])
+    with pytest.raises(InputError, match="no longer be drawn fairly"):
+        audit.draw(study, 10)
+
+
+def test_arrivals_do_not_pool_with_units_whose_top_up_is_still_out(study):
+    audit_all(study, 60)
+    more = audit.draw(study, 60)
+    grow(study, 900)
+    audit_all(study)
+    assert run_plain(study).correction["topic"].n_strata == 2
+    audit.add(study, fill(more.sheet))
+    results = run_plain(study)
+    assert (results.correction["topic"].n_strata, results.gold["n_coders"]) == (1, 1)
+
+
+def test_a_label_with_few_units_has_them_all_in_the_test_split(study):
+    rows = [
+        row | {"truth": "tax" if row["id"] < "004" else "none"} for row in corpus_rows(range(99))
+    ]
+    write_csv(study.with_name("corpus.csv"), rows)
+    run_plain(edit(study, gold={"test_share": 0.2}))
+    assert audit_all(study, 20, stratify=True).table["test"].tolist() == [10, 4]
+    assert run_plain(study).correction["topic"].n_unaudited == 0
+
+
+def test_a_draw_can_be_cancelled_until_it_is_labelled(study):
+    audit.draw(study, 500)
+    assert json_of("audit", "cancel", study) == {"audit": 1, "n_drawn": 500}
+    audit_all(study, 60)
+    audit.draw(study, 200)
+    audit.cancel(study)
+    assert query(study, "SELECT test_rate FROM strata") == [(0.1,)]
+    assert run_plain(study).gold["n_awaited"] == 0
+    with pytest.raises(InputError, match="Labels have been added for audit 2"):
+        audit.cancel(study)
+
+
+def test_a_date_before_the_first_reading_is_not_taken_on_trust(tmp_path):
+    study = make_study(tmp_path, n=600, audited=60, gold={"drawn_from": date(2020, 1, 1)})
+    with pytest.raises(InputError, match="span only 10%"):
+        run_plain(study)
+    write_csv(tmp_path / "gold.csv", gold_rows(range(0, 600, 10)))
+    assert "before goldcheck first read the corpus" in said(run_plain(study))

@@ -88,6 +88,7 @@ def test_a_changed_or_missing_ledger_row_or_file_fails(tmp_path, files, checksum
         {archive.LEDGER: b"".join(rows[:3] + rows[4:])},
         {archive.LEDGER: b"".join(rows[:-1])},
         {archive.LEDGER: b"{"},
+        {archive.LEDGER: files[archive.LEDGER].replace(b'{"id"', b'{"note":"x","id"', 1)},
         {"gold.csv": None},
         {"report.html": files["report.html"].replace(b"%", b"0%")},
     ):

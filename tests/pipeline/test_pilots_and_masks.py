@@ -47,3 +47,6 @@ def test_masked_names_and_cut_words_never_leave_and_are_counted(tmp_path, stub):
     rows[0]["speaker"] = "Oak"
     write_csv(tmp_path / "corpus.csv", rows)
     assert (run_plain(study).run.masked, stub.texts) == (1, [rows[0]["text"]])
+    write_csv(tmp_path / "corpus.csv", [row | {"speaker": "Birch (Ind.)"} for row in rows])
+    with pytest.raises(NotConfirmedError, match="40 coded units have changed"):
+        run_plain(study, yes=False)

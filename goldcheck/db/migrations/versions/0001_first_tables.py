@@ -82,6 +82,7 @@ def upgrade() -> None:
         sa.Column("in_corpus", sa.Boolean(), nullable=False),
         sa.Column("withdrawn", sa.Boolean(), nullable=False),
         sa.Column("split", sa.Text(), nullable=True),
+        sa.Column("split_by_hand", sa.Boolean(), nullable=False),
         sa.Column("text_hash", sa.BigInteger(), nullable=False),
         sa.Column("n_bytes", sa.Integer(), nullable=False),
         sa.Column("fields", sa.Text(), nullable=False),
