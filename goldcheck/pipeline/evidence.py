@@ -107,7 +107,9 @@ def gather_evidence(job: Job, purpose: str | None = None) -> Evidence:
         if version_id:
             by_hand = units["in_corpus"] & units["split_by_hand"]
             details = _describe_gold(connection, job, design, version_id) | {
-                "sample": "random" if len(drawn) else "other",
+                "sample": "random"
+                if len(drawn) or (gold.empty and len(design.strata))
+                else "other",
                 "n_undrawn": len(gold) - len(scored),
                 "n_split_by_hand": int((by_hand & ~units.index.isin(design.framed.index)).sum()),
                 "n_coded_early": int(early.sum()),

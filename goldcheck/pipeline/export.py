@@ -40,7 +40,7 @@ def _read_rows(study: Study) -> tuple[pd.DataFrame, "pd.Series[int]"]:
     """Both are indexed by the units' ids."""
     settings, parts, texts, ids = study.corpus, [], [], []
     for table in read_corpus_tables(study)[0]:
-        texts.append(table.column(settings.text).str.replace("\0", " "))
+        texts.append(table.column(settings.text))
         frame = table.frame.rename(columns={table.find(settings.text): settings.text})
         if settings.id:
             ids += table.ids(settings.id).tolist()

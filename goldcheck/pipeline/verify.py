@@ -79,14 +79,19 @@ def recompute(files: archive.Files) -> Verification:
         numbers["gold"] = gold | {"alpha": alpha}
     for name in numbers.keys() & {"run", "protocol", "gold"}:  # the rest of these is description
         published[name] = {key: published[name][key] for key in numbers[name]}
-    pairs = list(_pairs({name: published[name] for name in numbers}, plain(numbers), ""))
+    differences, n_numbers = differences_between({n: published[n] for n in numbers}, plain(numbers))
+    return Verification(verified=not differences, n_numbers=n_numbers, differences=differences)
+
+
+def differences_between(published: Any, computed: Any) -> tuple[tuple[str, ...], int]:
+    """A sentence for each value that differs, and the count of the numbers compared."""
+    pairs = list(_pairs(published, computed, ""))
     differences = tuple(
         f"{place} was published as {old!r:.80}, and is {new!r:.80}"
         for place, old, new in pairs
         if not _agree(old, new)
     )
-    n_numbers = sum(type(old) in (int, float) for _, old, _ in pairs)
-    return Verification(verified=not differences, n_numbers=n_numbers, differences=differences)
+    return differences, sum(type(old) in (int, float) for _, old, _ in pairs)
 
 
 def _read(path: Path) -> dict[str, bytes]:

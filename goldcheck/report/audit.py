@@ -14,9 +14,7 @@ SAMPLES = {
 
 
 def is_random(results: Record) -> bool:
-    """`sample` tells of the units that were scored. Where none was, the design has to tell."""
-    gold = results["gold"]
-    return bool(gold["sample"] == "random" or (gold["strata"] and not results["comparison"]))
+    return bool(results["gold"]["sample"] == "random")
 
 
 def sampling(results: Record) -> str:

@@ -117,7 +117,7 @@ class GroupView:
         if not clear:
             found = f"no clear difference in {counted(total, 'comparison')}"
             if self.result["ordered"]:
-                return f"{found} of one period with the next, which can miss a slow trend."
+                return f"{found} of a period with the next, or the last with the first."
             return f"{found}."
         row = clear[0]
         tally = (

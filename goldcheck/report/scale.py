@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from goldcheck.report.findings import share_rows
 from goldcheck.report.numbers import UNDEFINED, Cells, Record, decimal, interval, percent, score
-from goldcheck.report.shares import headline, scope, share_notes
+from goldcheck.report.shares import headline, scope
 from goldcheck.stats.result import counted, level
 
 
@@ -65,7 +65,7 @@ def answer_notes(results: Record) -> list[str]:
 def _item_notes(results: Record, item: str) -> Iterator[str]:
     if correction := results["correction"].get(item):
         yield f"The shares are those of {scope(results, correction)}. {headline(correction)}"
-        yield from share_notes(results, correction)
+        yield from correction["notes"]
     if results["comparison"].get(item, {}).get("weighted"):
         yield "Agreement and kappa are weighted by the sampling design."
 

@@ -5,13 +5,6 @@ from goldcheck.stats.result import counted
 
 # The suffixes of the columns in `estimators`.
 ESTIMATORS = {"human": "Human-only", "corrected": "Corrected", "tuned": "Tuned"}
-# The statistics cannot know that they were given only a part of the corpus.
-FOR_A_PART = {
-    "The whole-corpus shares leave out none": "The shares with unlabelled units take them in",
-    "The whole-corpus share is": "The share with unlabelled units is",
-    "Every unit with a parsed label": "Every unit behind these shares",
-    "from part of the corpus": "from only some of the units",
-}
 
 
 def is_pilot(results: Record) -> bool:
@@ -32,14 +25,6 @@ def scope(results: Record, correction: Record) -> str:
     owner = "the pilot's" if is_pilot(results) else "the"
     units = f"{owner} {counted(correction['n_corpus'], 'labelled unit')}"
     return f"{units} that the audit speaks for" if correction["n_unaudited"] else units
-
-
-def share_notes(results: Record, correction: Record) -> list[str]:
-    notes: list[str] = correction["notes"]
-    if not is_whole(results, correction):
-        for whole, part in FOR_A_PART.items():
-            notes = [note.replace(whole, part) for note in notes]
-    return notes
 
 
 def headline_key(correction: Record) -> str:

@@ -64,7 +64,7 @@ class Correction(Result):
         ]
         if self.whole_corpus is not None:
             total = self.n_corpus + self.n_parse_failures
-            blocks += [f"Whole corpus ({total:,}, with the parse failures)", self.whole_corpus]
+            blocks += [f"With the unlabelled units ({total:,} in all)", self.whole_corpus]
         if self.accuracy_audit is not None:
             basis = "the audit, weighted" if self.n_strata > 1 else "the audit"
             blocks.append(f"The model agrees with gold on {self.accuracy_audit:.1%} of {basis}.")
@@ -193,7 +193,7 @@ def _audit_notes(result: Correction) -> Iterator[str]:
     if result.n_audit == 0:
         yield "No test unit has both a gold and a model label, so the audit corrects nothing."
     elif result.n_audit == result.n_corpus:
-        yield "Every unit with a parsed label was audited, so these shares have no sampling error."
+        yield "Every unit behind these shares was audited, so they have no sampling error."
     elif result.n_audit == 1:
         yield "An audit of one unit has no standard error, and its correction means little."
     if result.n_audit > 1 and result.accuracy_audit == 0:
@@ -201,19 +201,22 @@ def _audit_notes(result: Correction) -> Iterator[str]:
     if result.n_parse_failures:
         yield (
             f"The main shares leave out {counted(result.n_parse_failures, 'unit')} with no parsed "
-            f"label ({result.n_audit_parse_failures:,} in the audit). The whole-corpus shares "
-            "leave out none, and stay unbiased if the model fails more on one category."
+            f"label ({result.n_audit_parse_failures:,} in the audit). The shares with unlabelled "
+            "units take them in, and stay unbiased if the model fails more on one category."
         )
 
 
 def _share_notes(result: Correction) -> Iterator[str]:
-    for kind, table in (("corrected", result.table), ("whole-corpus", result.whole_corpus)):
+    for kind, table in (
+        ("corrected share", result.table),
+        ("share with unlabelled units", result.whole_corpus),
+    ):
         if table is None:
             continue
         share = table["share_corrected"]
         if outside := table["category"][(share < -ROUNDING) | (share > 1 + ROUNDING)].tolist():
             yield (
-                f"The {kind} share is outside 0 to 1 for {named(outside)}, which means a noisy "
+                f"The {kind} is outside 0 to 1 for {named(outside)}, which means a noisy "
                 "audit. It is not clamped, since that would bias it. Audit more units."
             )
     flat = result.table["category"][result.table["se"] == 0].tolist()

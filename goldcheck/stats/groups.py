@@ -61,8 +61,8 @@ def gold_correct_by(
     """`gold_correct` within each value of `coded[by]`, each from its own audited units.
 
     With `ordered`, the groups are periods that sort by name, and each is compared with the last
-    one before it that has an estimate. Otherwise a few groups are compared in all pairs, and
-    many with the largest.
+    one before it that has an estimate, and the last with the first. Otherwise a few groups are
+    compared in all pairs, and many with the largest.
     """
     check_conf(conf)
     check_choice("interval", interval, get_args(Interval))
@@ -145,7 +145,10 @@ def estimate_groups(
 def _pairs(known: list[int], groups: list[str], sizes: Ints, ordered: bool) -> Ints:
     """Rows of (versus, group)."""
     if ordered:
-        pairs = list(pairwise(i for i in known if groups[i] != BLANK))
+        periods = [i for i in known if groups[i] != BLANK]
+        pairs = list(pairwise(periods))
+        if len(periods) > 2:  # neighbours alone miss a slow trend
+            pairs.append((periods[0], periods[-1]))
     elif len(known) <= _ALL_PAIRS_UP_TO:
         pairs = list(combinations(known, 2))
     else:

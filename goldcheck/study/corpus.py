@@ -30,7 +30,9 @@ class Corpus:
 
 def text_hashes(texts: Iterable[str]) -> NDArray[np.int64]:
     """Saving a file with other line ends or spacing leaves these as they were."""
-    return np.fromiter((hash64(normalise_text(text)) for text in texts), np.int64)
+    return np.fromiter(
+        (hash64(normalise_text(text.replace("\0", " "))) for text in texts), np.int64
+    )
 
 
 def text_key(text_hash: int) -> str:

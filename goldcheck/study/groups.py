@@ -1,5 +1,7 @@
 """The group or period of each unit, for shares reported `by` a column."""
 
+import re
+
 import pandas as pd
 
 from goldcheck.errors import InputError
@@ -42,8 +44,14 @@ def _dates(days: "pd.Series[str]", grouping: Grouping, coarse: tuple[str, ...]) 
     whole = {form: dates for form, dates in readings.items() if dates.notna().all()}
     if not whole:
         best = max(readings.values(), key=lambda dates: dates.count())
+        stray = days[best.isna()].iloc[0]
+        if re.fullmatch(r"[1-7]\d{4}(\.\d+)?", stray):
+            raise InputError(
+                f"{place} holds {stray}, a spreadsheet's number for a day. Format the column as "
+                "dates there, and save it again."
+            )
         raise InputError(
-            f"{place} holds {quoted(days[best.isna()].iloc[0])}, which is not a date like the "
+            f"{place} holds {quoted(stray)}, which is not a date like the "
             'others. Write dates as 2027-01-31, or state their form, such as format = "%d/%m/%Y".'
         )
     (form, dates), *others = whole.items()

@@ -37,6 +37,8 @@ def test_dates_that_read_in_two_ways_or_in_none_are_refused():
     assert periods(["03/04/2027"], format="%d/%m/%Y") == ["2027-04"]
     with pytest.raises(InputError, match="'soon', which is not a date"):
         periods(["2027-01-01", "soon"])
+    with pytest.raises(InputError, match="46023, a spreadsheet's number"):
+        periods(["46023"])
 
 
 def test_groups_get_corrected_shares_only_where_enough_was_audited(tmp_path):

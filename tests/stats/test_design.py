@@ -173,7 +173,7 @@ def test_a_period_that_arrived_late_has_naive_shares_only():
 @pytest.mark.parametrize(
     ("groups", "ordered", "pairs"),
     [
-        ("cab", True, ["ba", "cb"]),
+        ("cab", True, ["ba", "cb", "ca"]),
         ("cab", False, ["ba", "ca", "cb"]),
         ("abcddefg", False, ["ad", "bd", "cd", "ed", "fd", "gd"]),
     ],
