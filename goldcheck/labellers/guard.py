@@ -19,7 +19,10 @@ REMEDIES = {
     Reason.TOO_LARGE: "Shorten the codebook, lower max_output_tokens or enlarge the context.",
     Reason.INPUT_FILTERED: "The codebook itself may be tripping the filter.",
     Reason.REJECTED_TEXT: "Check the [model] settings against that message.",
-    Reason.CUT_OFF: "Raise [model] max_output_tokens, or lower batch_size or reasoning_effort.",
+    Reason.CUT_OFF: (
+        "Raise [model] max_output_tokens, or lower batch_size or reasoning_effort. If "
+        "`goldcheck calls` shows answers that go on past the last text, use a stronger model."
+    ),
     Reason.INVALID_JSON: "Check that this model and server enforce JSON schemas.",
 }
 
