@@ -66,8 +66,8 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except sa.exc.DBAPIError as error:
-            cause = str(error.orig).strip().partition("\n")[0]
+        except (sa.exc.DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
             raise StorageError(f"The database {self.name} failed: {cause}.") from error
 
     @contextmanager

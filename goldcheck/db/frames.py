@@ -4,24 +4,26 @@ from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-ROWS_AT_A_TIME = 50_000
+ROWS_TO_FETCH, ROWS_AT_A_TIME = 500, 50_000
 
 
 def read_frame(
     connection: Connection, query: sa.Select[*tuple[Any, ...]], dtypes: Mapping[str, Any]
 ) -> pd.DataFrame:
     """`dtypes` names the query's columns in order."""
-    result = connection.execute(query.execution_options(yield_per=ROWS_AT_A_TIME))
-
-    def piece(columns: Any) -> pd.DataFrame:
-        typed = zip(dtypes.items(), columns, strict=True)
-        return pd.DataFrame({name: pd.array(list(cells), dtype) for (name, dtype), cells in typed})
-
-    pieces = [piece(zip(*rows, strict=True)) for rows in result.partitions()]
-    return pd.concat(pieces, ignore_index=True) if pieces else piece([()] * len(dtypes))
+    # From the driver's cursor, in small pieces: SQLAlchemy's rows, and the garbage collection that
+    # many live ones cause, take three times as long.
+    pieces = [pa.table(dict.fromkeys(dtypes, ()))]
+    with connection.execute(query) as result:
+        while rows := result.cursor.fetchmany(ROWS_TO_FETCH):
+            pieces.append(pa.table(dict(zip(dtypes, zip(*rows, strict=True), strict=True))))
+    table = pa.concat_tables(pieces, promote_options="default").combine_chunks()
+    frame: pd.DataFrame = table.to_pandas()
+    return frame.astype(dtypes)
 
 
 def write_frame(connection: Connection, statement: sa.Executable, frame: pd.DataFrame) -> None:

@@ -10,6 +10,7 @@ from goldcheck.pipeline.results import Notice, RunSummary
 from goldcheck.stats.result import counted
 from goldcheck.study.settings import Study
 
+MANY_UNANSWERED = 0.05
 GOLD_WARNINGS = {
     "n_stale": "was labelled for a wording that has since been edited, and is not used",
     "n_unmatched": "matches no unit of the corpus, and is not used",
@@ -52,6 +53,12 @@ def notices(
             "warning",
             f"The provider rejected the content of {rejected}, so the run is as complete as it "
             "can be. A comparison that lacks such a unit is partial, and draws no verdict.",
+        )
+    if run.no_answer >= MANY_UNANSWERED * run.units:
+        yield Notice(
+            "warning",
+            f"The model gave no usable answer for {run.no_answer:,} of {run.units:,} units. The "
+            "main shares are those of the other units, which may differ from these.",
         )
     if drift := drift_warning(run.served_models):
         yield Notice("warning", drift)

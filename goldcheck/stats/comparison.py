@@ -89,7 +89,7 @@ class Comparison(Result):
         if self.failures:
             reasons = ", ".join(f"{why} ({units:,})" for why, units in self.failures.items())
             sentences.append(f"Excluded: {reasons}.")
-        if self.stopped:
+        if self.stopped and self.stopped not in self.failures:
             sentences.append(f"Stopped: {self.stopped.rstrip('.')}.")
         return " ".join([*sentences, "No verdict is drawn."])
 

@@ -139,7 +139,9 @@ def test_an_edited_label_column_is_imported_again(tmp_path):
     rows = corpus_rows(range(40))
     rows[0]["truth"], rows[1]["truth"], rows[2]["truth"] = " TAX", "", "INVALID"
     write_csv(tmp_path / "corpus.csv", rows)
-    assert run_plain(study, yes=False).run.failures == {"invalid_label": 1, "item_skipped": 1}
+    results = run_plain(study, yes=False)
+    assert results.run.failures == {"invalid_label": 1, "item_skipped": 1}
+    assert "no usable answer for 2 of 40" in results.notices[0].text
     first = read_csv(latest(study, "labels.csv"))[0]
     assert (first["topic"], first["source"]) == ("tax", "imported")
 

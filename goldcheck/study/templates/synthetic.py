@@ -51,7 +51,7 @@ def generate(n_units: int, n_gold: int, *, seed: int) -> tuple[pd.DataFrame, pd.
         {
             "id": [f"s{number:05d}" for number in range(1, n_units + 1)],
             "text": texts,
-            "date": (_FIRST_DAY + days).astype(str),
+            "date": (_FIRST_DAY + days.astype("timedelta64[D]")).astype(str),
             "party": _PARTIES[parties],
             "true_topic": [themes[index].topic for index in drawn],
         }
