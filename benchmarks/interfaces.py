@@ -10,6 +10,7 @@ import os
 import shutil
 import sys
 import time
+from contextlib import chdir
 from pathlib import Path
 
 from benchmarks.harness import GOLDCHECK, Scoreboard, scratch, timed
@@ -24,7 +25,7 @@ STEPS = [
     ("status .", "status('.')"),
     ("ledger .", None),
     ("calls .", None),
-    ("calls . --out calls.jsonl", "calls('.', out='calls.jsonl')"),
+    ("calls . --out calls.jsonl", "calls('.')"),
     ("review . 1-1 accept", "review('.', '1-1', 'accept')"),
     ("export .", "export('.', 'export.csv')"),
     ("export . --gold --out export.parquet", "export('.', 'export.parquet', gold=True)"),
@@ -133,16 +134,14 @@ def until_served(study):
 def main():
     board = Scoreboard()
     os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])
-    with scratch() as folder:
-        os.chdir(folder)
+    with scratch() as folder, chdir(folder):
         show(board, "--help", timed(*GOLDCHECK, "--help"), 0.3)
         show(board, "init", timed(*GOLDCHECK, "init", "new"))
         show(board, "simulate", timed(*GOLDCHECK, "simulate"))
         show(board, "demo, the first start of Prefect", timed(*GOLDCHECK, "demo", "first"))
         show(board, "demo, with a temporary server", timed(*GOLDCHECK, "demo", "second"))
         board.row("serve, until it is ready", until_served("second"))
-    with scratch(prefect=True) as folder:
-        os.chdir(folder)
+    with scratch(prefect=True) as folder, chdir(folder):
         show(board, "demo, with a server running", timed(*GOLDCHECK, "demo"), 10)
         for n in map(int, sys.argv[1:] or SIZES):
             one_size(board, folder, n)

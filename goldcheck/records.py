@@ -30,28 +30,16 @@ def calls(
     reason: str | None = None,
     review: str | None = None,
     unit: str | None = None,
-    out: File | None = None,
 ) -> "pd.DataFrame":
-    """The calls that match, with prompt and raw output. `out` is a .jsonl or .csv file to write."""
-    import json
-
+    """The calls that match, with their prompts and raw output."""
     import pandas as pd
 
     from goldcheck.db.database import open_database
     from goldcheck.pipeline.calls import list_calls
 
-    settings = _load(study)
     equal = {"run_id": run, "outcome": outcome, "reason": reason, "review": review, "unit": unit}
-    with open_database(settings) as db, db.read() as connection:
-        table = pd.DataFrame(list_calls(connection, equal, whole=True)).convert_dtypes()
-    if out is not None:
-        flat = len(table) and Path(out).suffix.lower() != ".jsonl"
-        _write(
-            settings,
-            table.assign(unit_ids=table["unit_ids"].map(json.dumps)) if flat else table,
-            out,
-        )
-    return table
+    with open_database(_load(study)) as db, db.read() as connection:
+        return pd.DataFrame(list_calls(connection, equal, whole=True))
 
 
 def review(
@@ -79,11 +67,15 @@ def export(study: "StudyFile", out: File | None = None, *, gold: bool = False) -
     `gold` adds the test labels and their inclusion probabilities, which the ledger records.
     """
     from goldcheck.pipeline.export import labelled_corpus
+    from goldcheck.report.exports import write_table, writing
+    from goldcheck.study.corpus import refuse_as_output
 
     settings = _load(study)
     table = labelled_corpus(settings, gold=gold)
     if out is not None:
-        _write(settings, table, out)
+        refuse_as_output(settings, Path(out))
+        with writing(Path(out)) as draft:
+            write_table(table, draft)
     return table
 
 
@@ -105,12 +97,3 @@ def _load(study: "StudyFile") -> "Study":
     from goldcheck.study.loading import load_study
 
     return load_study(study)
-
-
-def _write(study: "Study", table: "pd.DataFrame", out: File) -> None:
-    from goldcheck.report.exports import write_table, writing
-    from goldcheck.study.corpus import refuse_as_output
-
-    refuse_as_output(study, Path(out))
-    with writing(Path(out)) as draft:
-        write_table(table, draft)

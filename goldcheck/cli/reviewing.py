@@ -32,24 +32,22 @@ def calls(
     """List the calls to the model, show one, or export them."""
     from goldcheck.db.calls import count_calls
     from goldcheck.db.database import open_database
-    from goldcheck.pipeline.calls import list_calls, show_call
+    from goldcheck.pipeline.calls import export_calls, list_calls, show_call
     from goldcheck.study.loading import load_study
 
     if call:
         _show(show_call(load_study(study), call), as_json)
         return
-    equal: dict[str, Any] = {"outcome": outcome, "reason": reason, "review": review, "unit": unit}
+    equal = {"run_id": run, "outcome": outcome, "reason": reason, "review": review, "unit": unit}
     if out:
-        n = len(goldcheck.calls(study, run=run, out=out, **equal))
+        n = export_calls(load_study(study), equal, out)
         print_json({"path": str(out), "calls": n}) if as_json else print(
             f"Wrote {n:,} calls to {out}."
         )
         return
     with open_database(load_study(study)) as db, db.read() as connection:
-        found = list(
-            list_calls(connection, equal | {"run_id": run}, whole=False, limit=limit or None)
-        )
-        total = count_calls(connection, equal | {"run_id": run})
+        found = list(list_calls(connection, equal, whole=False, limit=limit or None))
+        total = count_calls(connection, equal)
     if as_json:
         print_json({"total": total, "calls": found})
     else:

@@ -2,7 +2,6 @@
 
 import platform
 import zipfile
-from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from goldcheck.pipeline.evidence import Evidence, current_codings, gather_eviden
 from goldcheck.pipeline.job import Job, last_job
 from goldcheck.pipeline.publish import results_folder
 from goldcheck.pipeline.verify import recompute
-from goldcheck.report.exports import guarded_csv, writing
+from goldcheck.report.exports import guarded_csv, json_lines, writing
 from goldcheck.report.html import render_report
 from goldcheck.study.settings import Study
 
@@ -60,7 +59,7 @@ def write_bundle(study: Study, out: Path | None, *, texts: bool) -> dict[str, An
         with job.db.write() as connection, writing(out) as draft:
             ledger.append(connection, "bundled", job.run_id, files=archive.checksums(files))
             entries = ledger.entries(connection)
-            files[archive.LEDGER] = _json_lines(entries)
+            files[archive.LEDGER] = json_lines(entries)
             files[archive.CHECKSUMS] = archive.checksum_list(files)
             with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as bundle:
                 for name, content in files.items():
@@ -114,7 +113,3 @@ def _contents(
         corpus = pd.DataFrame({"id": keys, "text": [stored[unit][0] for unit in keys.index]})
         files["texts.csv"] = guarded_csv(corpus)
     return files
-
-
-def _json_lines(rows: Iterable[dict[str, Any]]) -> bytes:
-    return b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)

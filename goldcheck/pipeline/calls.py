@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache, partial
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import orjson
+import pandas as pd
 from sqlalchemy import Connection
 
 from goldcheck.db import calls as call_store
@@ -13,8 +16,11 @@ from goldcheck.db.calls import Row
 from goldcheck.db.database import open_database
 from goldcheck.errors import InputError
 from goldcheck.labellers.outcomes import Outcome, Reason
+from goldcheck.report.exports import guarded_csv, json_lines, writing
+from goldcheck.study.corpus import refuse_as_output
 from goldcheck.study.settings import Study
 
+CALLS_AT_A_TIME = 1000
 DECISIONS = ("accept", "correct", "reject")
 CHOICES: dict[str, list[str]] = {
     "outcome": list(Outcome),
@@ -38,6 +44,24 @@ def list_calls(
         if whole:
             call["unit_ids"] = call_store.unit_keys(connection, orjson.loads(call["unit_ids"]))
         yield call | {"protocol": locked.hash, "source": source}
+
+
+def export_calls(study: Study, equal: Mapping[str, Any], out: Path) -> int:
+    """In pieces, since the calls hold the whole corpus and every reply. Returns their number."""
+    if (ending := out.suffix.lower()) not in (".jsonl", ".csv"):
+        raise InputError(f"{out}: calls are written as .jsonl or .csv. Change the ending.")
+    refuse_as_output(study, out)
+    with open_database(study) as db, db.read() as connection, writing(out) as draft:
+        calls, count = list_calls(connection, equal, whole=True), 0
+        with draft.open("wb") as file:
+            while piece := list(islice(calls, CALLS_AT_A_TIME)):
+                if ending == ".jsonl":
+                    file.write(json_lines(piece))
+                else:
+                    rows = [c | {"unit_ids": orjson.dumps(c["unit_ids"]).decode()} for c in piece]
+                    file.write(guarded_csv(pd.DataFrame(rows).convert_dtypes(), header=not count))
+                count += len(piece)
+    return count
 
 
 def show_call(study: Study, call_id: str) -> Row:

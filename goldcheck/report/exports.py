@@ -1,11 +1,12 @@
 """Writing tables that are safe to open in a spreadsheet."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import orjson
 import pandas as pd
 
 from goldcheck.errors import InputError
@@ -41,18 +42,18 @@ def write_table(table: pd.DataFrame, path: Path, *, for_excel: bool = False) -> 
                 add_worksheet(book, "data", table)
         case ".parquet":
             table.to_parquet(path, index=False)
-        case ".jsonl":
-            table.to_json(
-                path, orient="records", lines=True, force_ascii=False, double_precision=15
-            )
         case other:
-            raise InputError(f"Cannot write {other!r} files. Use .csv, .xlsx, .parquet or .jsonl.")
+            raise InputError(f"Cannot write {other!r} files. Use .csv, .xlsx or .parquet.")
 
 
-def guarded_csv(table: pd.DataFrame) -> bytes:
+def json_lines(rows: Iterable[dict[str, Any]]) -> bytes:
+    return b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
+
+
+def guarded_csv(table: pd.DataFrame, *, header: bool = True) -> bytes:
     safe = pd.DataFrame({n: _as_text_cells(cells) for n, (_, cells) in enumerate(table.items())})
     headers = _as_text_cells(table.columns.to_series()).tolist()
-    return safe.to_csv(index=False, header=headers, lineterminator="\r\n").encode()
+    return safe.to_csv(index=False, header=header and headers, lineterminator="\r\n").encode()
 
 
 def workbook(path: Path) -> Any:
