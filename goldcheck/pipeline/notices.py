@@ -54,12 +54,6 @@ def notices(
             f"The provider rejected the content of {rejected}, so the run is as complete as it "
             "can be. A comparison that lacks such a unit is partial, and draws no verdict.",
         )
-    if run.no_answer >= MANY_UNANSWERED * run.units:
-        yield Notice(
-            "warning",
-            f"The model gave no usable answer for {run.no_answer:,} of {run.units:,} units. The "
-            "main shares are those of the other units, which may differ from these.",
-        )
     if drift := drift_warning(run.served_models):
         yield Notice("warning", drift)
     for analysis, message in errors.items():
@@ -70,6 +64,12 @@ def notices(
         yield Notice("simulated", "Simulated: these labels come from no real model.")
     if study.synthetic:
         yield Notice("simulated", "Synthetic: the texts and gold labels were generated.")
+    if run.no_answer >= MANY_UNANSWERED * run.units:
+        yield Notice(
+            "warning",
+            f"The model gave no usable answer for {run.no_answer:,} of {run.units:,} units. The "
+            "main shares are those of the other units, which may differ from these.",
+        )
     if evidence.gold_details:
         yield from _gold_notices(evidence.gold_details)
     for name, correction in analyses.get("correction", {}).items():

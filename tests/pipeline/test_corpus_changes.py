@@ -141,7 +141,7 @@ def test_an_edited_label_column_is_imported_again(tmp_path):
     write_csv(tmp_path / "corpus.csv", rows)
     results = run_plain(study, yes=False)
     assert results.run.failures == {"invalid_label": 1, "item_skipped": 1}
-    assert "no usable answer for 2 of 40" in results.notices[0].text
+    assert "no usable answer for 2 of 40" in results.notices[-1].text
     first = read_csv(latest(study, "labels.csv"))[0]
     assert (first["topic"], first["source"]) == ("tax", "imported")
 
