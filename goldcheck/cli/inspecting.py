@@ -19,24 +19,13 @@ def status(study: StudyFile, as_json: AsJson = False) -> None:
     if as_json:
         print_json(found)
         return
-    counts = ("units", "answered", "no_answer", "excluded")
+    counts = ("units", "no_answer", "excluded")
     if found["runs"]:
         print_table(
-            [
-                "run",
-                "kind",
-                "started (UTC)",
-                "status",
-                "units",
-                "answered",
-                "no answer",
-                "excluded",
-                "cost",
-            ],
+            ["run", "started (UTC)", "status", "units", "no answer", "excluded", "cost"],
             (
                 [
-                    run["id"],
-                    run["kind"],
+                    f"{run['id']} {run['kind']}".removesuffix(" run"),
                     run["started_at"][:16].replace("T", " "),
                     run["status"],
                     *(None if run[name] is None else f"{run[name]:,}" for name in counts),

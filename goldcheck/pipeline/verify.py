@@ -22,6 +22,7 @@ from goldcheck.study.tables import MAX_FILE_BYTES
 
 TOLERANCE = 1e-6  # other processors round otherwise, and an optimiser carries that along
 PROBLEMS_SHOWN = 10
+PROSE = ("notes", "summary", "verdict", "partial_notice")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -145,7 +146,7 @@ def _pairs(old: Any, new: Any, place: str) -> Iterator[tuple[str, Any, Any]]:
 def _is_prose(key: str, value: Any) -> bool:
     """A later version may word these better. A variable may have one of these names too."""
     lines = value if isinstance(value, list) else [value]
-    return key in ("notes", "verdict", "partial_notice") and all(isinstance(x, str) for x in lines)
+    return key in PROSE and all(isinstance(x, str) for x in lines)
 
 
 def _agree(old: Any, new: Any) -> bool:

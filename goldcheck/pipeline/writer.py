@@ -44,7 +44,7 @@ class Writer:
                 "status": reply.status,
                 "attempts": call.attempts,
                 "n_units": len(call.units),
-                "latency": call.latency,
+                "latency": round(call.latency, 4),
                 **usage,
                 "cost": cost,
                 "served_model": reply.served_model,

@@ -23,7 +23,9 @@ def text_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> "Tab
     from rich.text import Text
 
     columns = (Column(Text(printable(header)), overflow="fold") for header in headers)
-    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = Table(
+        *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
+    )
     for row in rows:
         table.add_row(*(Text("" if cell is None else printable(str(cell))) for cell in row))
     return table

@@ -21,7 +21,7 @@ from goldcheck.stats.inputs import (
     encode_aligned,
     value_as_text,
 )
-from goldcheck.stats.result import Block, Result, counted, level, named, plain
+from goldcheck.stats.result import Block, Result, counted, level, named
 from goldcheck.stats.scores import LabellerScores, Score, bootstrap_score, score_labeller
 from goldcheck.stats.weighted import Weighting
 
@@ -65,6 +65,8 @@ class Comparison(Result):
     stopped: str | None = None
     notes: tuple[str, ...] = ()
 
+    _derived = ("table", "partial_notice")
+
     def partial(
         self, excluded_ids: Iterable[str], failures: Mapping[str, int], stopped: str | None
     ) -> Self:
@@ -103,12 +105,6 @@ class Comparison(Result):
         numbers = dict.fromkeys(["estimate", "ci_lo", "ci_hi"], "float64")
         numbers |= dict.fromkeys(["correct", "n"], "Int64")
         return pd.DataFrame(rows, columns=["labeller", "measure", *numbers]).astype(numbers)
-
-    def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {
-            "table": plain(self.table),
-            "partial_notice": self.partial_notice,
-        }
 
     def _scores(self) -> Iterator[tuple[str, str, Score]]:
         parts = {"model": self.model, "baseline": self.baseline, "difference": self.difference}

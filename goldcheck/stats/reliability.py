@@ -1,7 +1,7 @@
 """Agreement among human coders: Krippendorff's alpha."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from goldcheck.stats.inputs import (
     check_count,
     encode_labels,
 )
-from goldcheck.stats.result import Block, Result, counted, named, plain
+from goldcheck.stats.result import Block, Result, counted, named
 from goldcheck.stats.scores import Score, bootstrap_score
 
 Level = Literal["nominal", "ordinal"]
@@ -48,13 +48,12 @@ class Reliability(Result):
     seed: int
     notes: tuple[str, ...] = ()
 
+    _derived = ("table",)
+
     @property
     def table(self) -> pd.DataFrame:
         columns = ("level", "alpha", "ci_lo", "ci_hi", "n_units", "n_coders")
         return pd.DataFrame([{name: getattr(self, name) for name in columns}])
-
-    def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"table": plain(self.table)}
 
     def _blocks(self) -> list[Block]:
         if self.alpha is None:

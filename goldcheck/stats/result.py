@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence, Set
 from pathlib import PurePath
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -23,13 +23,15 @@ _NAMES_SHOWN = 5
 class Result(ABC):
     """Base of the results. Declare one with `@dataclass(frozen=True, eq=False, repr=False)`."""
 
+    _derived: ClassVar[tuple[str, ...]] = ()  # the properties that `to_dict` adds
+
     @abstractmethod
     def _blocks(self) -> list[Block]:
         """The sentences and tables to show, in order."""
 
     def to_dict(self) -> dict[str, Any]:
         """Every field as plain JSON values."""
-        return _fields(self)
+        return _fields(self) | {name: plain(getattr(self, name)) for name in self._derived}
 
     def __repr__(self) -> str:
         return printable("\n".join(_as_text(block) for block in self._blocks()).strip("\n"))

@@ -21,7 +21,7 @@ from goldcheck.stats.inputs import (
     check_count,
     encode_aligned,
 )
-from goldcheck.stats.result import Block, Result, counted, level, named, plain
+from goldcheck.stats.result import Block, Result, counted, level, named
 from goldcheck.stats.shares import ROUNDING
 
 _LAMBDAS = tuple(step / 10 for step in range(11))
@@ -55,12 +55,11 @@ class ShareGrid(Result):
     conf: float
     notes: tuple[str, ...] = ()
 
+    _derived = ("table",)
+
     @property
     def table(self) -> pd.DataFrame:
         return self.overall
-
-    def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"table": plain(self.table)}
 
     def _blocks(self) -> list[Block]:
         blocks: list[Block] = [

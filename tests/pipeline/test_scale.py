@@ -1,12 +1,13 @@
 """Which rows a study's scale is calibrated on, and what happens when it cannot be."""
 
+from datetime import UTC, datetime
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 from goldcheck.errors import InputError
-from goldcheck.pipeline.evidence import Evidence
 from goldcheck.stats import calibrate, fit_2pl, score_theta
 from goldcheck.study.loading import load_study
 from tests.scales import scale_frames, scale_study
@@ -96,9 +97,15 @@ def test_without_gold_there_is_no_calibration(tmp_path):
     assert "No test unit has a gold answer" in results.left_out[-1]
 
 
-def test_an_audit_with_unequal_weights_is_never_fitted_unweighted(tmp_path, monkeypatch):
-    monkeypatch.setattr(Evidence, "equal_weights", False)
-    results = run_plain(scale_study(tmp_path))
+def test_an_audit_with_unequal_weights_is_never_fitted_unweighted(tmp_path):
+    study = scale_study(tmp_path, gold={"drawn_from": datetime.now(UTC).date()})
+    whole = {name: (tmp_path / name).read_text() for name in ("corpus.csv", "gold.csv")}
+    for name, content in whole.items():  # a census of 250, and later 50 of 750
+        (tmp_path / name).write_text("".join(content.splitlines(keepends=True)[:251]))
+    run_plain(study)
+    for name, content in whole.items():
+        (tmp_path / name).write_text(content)
+    results = run_plain(study)
     assert (results.calibration, results.lambda_grid.get("scale")) == (None, None)
     assert "unequal rates" in results.left_out[-1]
 

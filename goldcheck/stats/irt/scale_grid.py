@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from goldcheck.stats.irt.likelihood import Model, one_blas_thread
 from goldcheck.stats.irt.newton import Failure
 from goldcheck.stats.irt.patterns import Sample
 from goldcheck.stats.irt.responses import Table, read_responses, unvarying
-from goldcheck.stats.result import Block, Result, counted, level, plain
+from goldcheck.stats.result import Block, Result, counted, level
 
 _MEASURES = ("bias_a", "bias_d", "risk", "coverage")
 _RISK = _MEASURES.index("risk")
@@ -62,6 +62,8 @@ class ScaleGrid(Result):
     conf: float
     notes: tuple[str, ...] = ()
 
+    _derived = ("table", "mean_best_lambda", "summary")
+
     @property
     def table(self) -> pd.DataFrame:
         return self.curve
@@ -91,10 +93,6 @@ class ScaleGrid(Result):
                 "in intercepts."
             )
         return sentences
-
-    def to_dict(self) -> dict[str, Any]:
-        derived = ("table", "mean_best_lambda", "summary")
-        return super().to_dict() | {name: plain(getattr(self, name)) for name in derived}
 
     def _blocks(self) -> list[Block]:
         heading = (

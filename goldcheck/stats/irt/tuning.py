@@ -22,7 +22,7 @@ from goldcheck.stats.irt.fitting import (
 from goldcheck.stats.irt.likelihood import one_blas_thread
 from goldcheck.stats.irt.newton import ConvergenceError, Failure
 from goldcheck.stats.irt.responses import Table, read_responses, unvarying
-from goldcheck.stats.result import Block, Result, plain
+from goldcheck.stats.result import Block, Result
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -47,6 +47,8 @@ class Calibration(Result):
     naive: IrtFit | None = None
     lambda_by_fold: tuple[float, ...] | None = None
     notes: tuple[str, ...] = ()
+
+    _derived = ("items", "table", "effective_n", "summary")
 
     @property
     def items(self) -> pd.DataFrame:
@@ -85,10 +87,6 @@ class Calibration(Result):
                 f"intercepts by {(pooled['d'] - own['d']).mean():+z.2f}, on average."
             )
         return sentences
-
-    def to_dict(self) -> dict[str, Any]:
-        derived = ("items", "table", "effective_n", "summary")
-        return super().to_dict() | {name: plain(getattr(self, name)) for name in derived}
 
     def _blocks(self) -> list[Block]:
         return [self.fit.heading, self.table, *self.summary, *self.notes]
