@@ -91,7 +91,7 @@ def test_the_python_examples_run(page, prefect_api):
     labels = pd.DataFrame(rng.integers(3, size=(50, 2)))
     for block in blocks(PAGES[page], "python"):
         gold, model = coded[:50], coded["label"][50:100]
-        given = {"coded": coded, "labels": labels, "model": model, "baseline": model[::-1]}
+        given = {"coded": coded, "labels": labels, "model": model, "baseline": list(model)[::-1]}
         given |= {"dev_gold": gold["label"], "dev_model": model, "n_corpus": 300}
         exec(block, vars(stats) | given | {"gold": gold if "coded" in block else gold["label"]})
 

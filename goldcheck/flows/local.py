@@ -3,9 +3,14 @@
 import os
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import UUID
+
+from httpx import TransportError
 
 from goldcheck.errors import GoldcheckError
 from goldcheck.flows.server import LocalServer, local_server
@@ -29,6 +34,7 @@ def prefect_server() -> Iterator[LocalServer | None]:
     from prefect.settings import get_current_settings
 
     if get_current_settings().api.url:
+        check_connection()
         yield None
     else:
         with local_server() as server:
@@ -64,11 +70,18 @@ def _as_flow(title: str, work: Callable[[], tuple[T, Any]], server: LocalServer 
         if server:
             server.wait_until_ready()
             stack.enter_context(temporary_settings({PREFECT_API_URL: server.api_url}))
-        check_connection()
         name = title.replace("{", "{{").replace("}", "}}")
-        state = run_study.with_options(flow_run_name=name)(return_state=True)
+        try:
+            state = run_study.with_options(flow_run_name=name)(return_state=True)
+        except TransportError:
+            if not finished:
+                raise GoldcheckError("The Prefect server stopped answering. Run again.") from None
+            return finished[0]  # only its record of the run is unfinished
         if server:
-            _wait_for_history(state.state_details.flow_run_id, HISTORY_SECONDS if finished else 2)
+            patience = HISTORY_SECONDS if finished else 2
+            wait = partial(_wait_for_history, state.state_details.flow_run_id, patience)
+            with ThreadPoolExecutor(1) as thread:  # in a notebook's loop Prefect would not wait
+                thread.submit(copy_context().run, wait).result()
         if not finished:
             state.result()  # raises what ended the flow
     return finished[0]

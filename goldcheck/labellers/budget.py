@@ -1,13 +1,13 @@
 """What a run has spent, and whether it can afford another request."""
 
-from goldcheck.labellers.outcomes import Outcome, Reason
+from goldcheck.labellers.outcomes import Outcome
 from goldcheck.labellers.prices import Pricer, most_tokens
 from goldcheck.labellers.sender import Call
 from goldcheck.study.protocol import Protocol
 
 
 class Budget:
-    """A request reserves the most that it can cost, so that those in flight cannot overspend."""
+    """Each attempt reserves the most that it can cost, so that those in flight cannot overspend."""
 
     def __init__(self, protocol: Protocol, pricer: Pricer | None, limit: float | None) -> None:
         self._protocol, self._pricer, self._limit = protocol, pricer, limit
@@ -21,7 +21,7 @@ class Budget:
 
     def reserve(self, call: Call) -> bool:
         """False if the limit leaves no room for this call now."""
-        if self._limit is None or self._pricer is None:
+        if self._limit is None or self._pricer is None or id(call) in self._reserved:
             return True
         most = self._pricer(most_tokens(self._protocol, len(call.prompt.encode())))
         if self._spent + sum(self._reserved.values()) + most > self._limit:
@@ -29,15 +29,17 @@ class Budget:
         self._reserved[id(call)] = most
         return True
 
-    def charge(self, call: Call) -> float | None:
-        """The cost of a call that has ended, if it is known."""
+    def charge(self, call: Call) -> None:
+        """For the attempt that has just ended."""
         reply, reserved = call.reply, self._reserved.pop(id(call), 0.0)
         assert reply is not None
-        cost: float | None = 0.0  # providers do not bill a request that they turn down
-        if reply.outcome is not Outcome.EXCLUDED:
-            cost = self._pricer(reply.usage) if self._pricer and reply.usage else None
-        self.cost = None if cost is None or self.cost is None else self.cost + cost
-        # An attempt whose reply was lost on the way may have been billed all the same.
-        lost = [*call.retried, reply.reason].count(Reason.NETWORK)
-        self._spent += (reserved if cost is None else cost) + lost * (cost or reserved)
-        return cost
+        cost = self._pricer(reply.usage) if self._pricer and reply.usage else None
+        # Providers do not bill what they turn down, but may bill a reply that was lost or broken.
+        turned_down = reply.outcome is Outcome.EXCLUDED and reply.status not in (None, 200)
+        self._spent += 0 if turned_down else reserved if cost is None else cost
+        if cost is not None or reply.outcome is not Outcome.EXCLUDED:
+            self.cost, call.cost = _sum(self.cost, cost), _sum(call.cost, cost)
+
+
+def _sum(total: float | None, cost: float | None) -> float | None:
+    return None if total is None or cost is None else total + cost

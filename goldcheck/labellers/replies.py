@@ -70,7 +70,9 @@ def read_reply(
     except (LookupError, TypeError, AttributeError, ValueError):
         # A broken envelope is the server's failure, not the model's answer.
         fault = Fault(Reason.SERVER_ERROR, "HTTP 200 without a completion", retry=True)
-        return failed_reply(fault, n_units, variables, status, raw)
+        return replace(
+            failed_reply(fault, n_units, variables, status, raw), usage=_usage(api, body)
+        )
     if completion.failure:
         answers = [unanswered(variables, completion.failure)] * n_units
     else:

@@ -3,9 +3,9 @@
 import asyncio
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from tenacity import AsyncRetrying, RetryCallState, wait_exponential_jitter
 
@@ -28,14 +28,11 @@ class Call:
     prompt: str
     tokens: int  # an estimate
     latency: float = 0
+    cost: float | None = 0.0  # of all its attempts; None if unknown
     reply: Reply | None = None  # the last one; None if the run stopped before any
-    retried: list[Reason] = field(default_factory=list)  # what failed before that one
+    attempts: int = 0
     free_attempts: int = 0
     accepted_before: int = 0  # the pacer's count at the last attempt
-
-    @property
-    def attempts(self) -> int:
-        return len(self.retried) + 1
 
     @property
     def fault(self) -> Fault | None:
@@ -44,9 +41,17 @@ class Call:
 
 class Sender:
     def __init__(
-        self, endpoint: Endpoint, pacer: Pacer, max_attempts: int, stopping: asyncio.Event
+        self,
+        endpoint: Endpoint,
+        pacer: Pacer,
+        max_attempts: int,
+        stopping: asyncio.Event,
+        afford: Callable[[Call], Awaitable[bool]],
+        charge: Callable[[Call], None],
     ) -> None:
+        """`afford` comes before each attempt, and stops the run if it fails. `charge` follows."""
         self._endpoint, self._pacer = endpoint, pacer
+        self._afford, self._charge = afford, charge
         self._max_attempts, self._stopping = max_attempts, stopping
         self._queue = asyncio.Lock()
 
@@ -64,6 +69,7 @@ class Sender:
 
     async def _attempt(self, call: Call) -> bool:
         """True if the attempt was a free one."""
+        await self._afford(call)
         async with self._queue:
             while (wait := self._pacer.wait()) > 0 and not self._stopping.is_set():
                 await self._sleep(min(wait, 1))  # a reply can bring the turn forward
@@ -72,9 +78,9 @@ class Sender:
             return False
         started = time.monotonic()
         reply = await self._endpoint.attempt(call.units, call.prompt)
-        if call.reply:
-            call.retried.append(call.reply.reason)
+        call.attempts += 1
         call.reply, call.latency = reply, time.monotonic() - started
+        self._charge(call)
         throttled = reply.reason is Reason.RATE_LIMIT
         used = reply.usage.input_tokens + reply.usage.output_tokens if reply.usage else call.tokens
         self._pacer.replied(throttled=throttled, extra_tokens=used - call.tokens)

@@ -88,7 +88,14 @@ class Coder:
         self._budget = Budget(protocol, find_pricer(protocol, settings.price), settings.max_cost)
         self._endpoint = Endpoint(protocol, settings)
         pacer = Pacer(settings.requests_per_minute, settings.tokens_per_minute)
-        self._sender = Sender(self._endpoint, pacer, settings.max_attempts, self._stopping)
+        self._sender = Sender(
+            self._endpoint,
+            pacer,
+            settings.max_attempts,
+            self._stopping,
+            self._afford,
+            self._budget.charge,
+        )
         self._writer = Writer(work)
         self._guard = Guard(settings.concurrency, work.last_stop)
         suspicion = work.pending["suspicion"]
@@ -200,7 +207,7 @@ class Coder:
         blamed = suspicion == Suspicion.REJECTED_AMONG_ANSWERS
         if blamed or (suspicion and len(units) > 1):
             reply = blame_texts(reply)
-        self._writer.add_call(name, batch, call, reply, self._budget.charge(call))
+        self._writer.add_call(name, batch, call, reply)
         self.tally.cost = self._budget.cost
         if stop := self._guard.judge(batch, reply, expected=blamed):
             self._stop(stop)
@@ -210,9 +217,7 @@ class Coder:
             self.tally.excluded += len(units) * (reply.outcome is Outcome.EXCLUDED)
             return
         for letter, half in (("a", units[: len(units) // 2]), ("b", units[len(units) // 2 :])):
-            call = self._call_for(half)
-            if await self._afford(call):
-                await self._send(name + letter, batch, call)
+            await self._send(name + letter, batch, self._call_for(half))
 
     def _count(self, answers: Sequence[Answer]) -> None:
         self.tally.done += len(answers)

@@ -1,5 +1,6 @@
 """Handing a run's batches to workers through the database, and following them there."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,12 +14,15 @@ from goldcheck.db.database import Database
 from goldcheck.db.labels import count_labelled
 from goldcheck.errors import InputError
 from goldcheck.labellers.outcomes import CONTENT_REASONS, Reason
+from goldcheck.labellers.prices import find_pricer, most_tokens
 from goldcheck.pipeline.coder import OUT_OF_BUDGET, Tally
 from goldcheck.pipeline.work import Chunk, Work
 from goldcheck.pipeline.writer import recover_replies
 from goldcheck.study.settings import ModelSettings
 
 SHARED_LIMITS = ("max_cost", "requests_per_minute", "tokens_per_minute")
+IDLE_SECONDS = 900  # else a run without workers would block every later one, and never fail
+NO_WORKER = "No worker took a shard for 15 minutes. Start one on the study's work pool."
 
 
 class Shards:
@@ -27,7 +31,8 @@ class Shards:
     def __init__(self, work: Work, count: int) -> None:
         self._work, self.tally = work, Tally(len(work.pending))
         self._stop_message: str | None = None
-        parts = work.split(-(-work.n_batches // count))
+        self._last_busy = time.monotonic()
+        parts = work.split(-(-work.n_batches // min(count, _affordable_shards(work) or count)))
         self.numbers = list(range(1, len(parts) + 1))
         self.never_taken: list[int] = []
         with work.db.write() as connection:
@@ -41,6 +46,10 @@ class Shards:
         with db.write() as connection:
             if self._stop_message:
                 runs.record_stop(connection, run_id, Reason.STOPPED, self._stop_message)
+            if not shard_store.have_ended(db, connection):
+                self._last_busy = time.monotonic()
+            elif time.monotonic() - self._last_busy > IDLE_SECONDS:
+                runs.record_stop(connection, run_id, "no_worker", NO_WORKER)
             stopped = runs.get_run(connection, run_id)["stopped"]
             waiting = shard_store.waiting(connection)
         over = False
@@ -64,6 +73,14 @@ class Shards:
             "pending": part.pending.reset_index(names="id").to_dict("list"),
         }
         return orjson.dumps(content).decode()
+
+
+def _affordable_shards(work: Work) -> int | None:
+    """Each shard's part of `max_cost` must leave room to reserve several requests."""
+    protocol, settings = work.locked.protocol, work.settings
+    pricer = find_pricer(protocol, settings.price) if settings.max_cost else None
+    most = pricer(most_tokens(protocol, 1000 * protocol.batch_size)) if pricer else 0
+    return max(1, int(settings.max_cost / (4 * most))) if most and settings.max_cost else None
 
 
 @contextmanager

@@ -31,7 +31,7 @@ class Writer:
         self._calls: list[label_store.Row] = []
         self._labels: list[label_store.Row] = []
 
-    def add_call(self, name: str, batch: int, call: Call, reply: Reply, cost: float | None) -> None:
+    def add_call(self, name: str, batch: int, call: Call, reply: Reply) -> None:
         usage = reply.usage._asdict() if reply.usage else dict.fromkeys(Usage._fields)
         self._calls.append(
             {
@@ -46,7 +46,7 @@ class Writer:
                 "n_units": len(call.units),
                 "latency": round(call.latency, 4),
                 **usage,
-                "cost": cost,
+                "cost": call.cost,
                 "served_model": reply.served_model,
                 "detail": reply.fault and reply.fault.detail[:LONGEST_DETAIL].replace("\0", ""),
                 "unit_ids": str([unit.id for unit in call.units]),

@@ -1,6 +1,7 @@
 """Checks on arguments, and labels turned into integer codes."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import combinations
 from numbers import Integral, Real
 from typing import Any
 
@@ -19,6 +20,7 @@ Labels = Sequence[Any] | NDArray[Any] | pd.Series | pd.Index | pd.Categorical
 
 DEFAULT_SEED = 20261010
 MISSING = -1
+TRUTH_VALUES = {"True": "1", "False": "0"}
 
 
 def check_conf(conf: float) -> None:
@@ -68,6 +70,10 @@ def encode_labels(
     for name, labels in columns.items():
         codes[name], distinct = pd.factorize(as_series(name, labels))
         seen[name] = as_text(pd.Series(distinct))
+    if any(labels.isin(TRUTH_VALUES.values()).any() for labels in seen.values()):
+        for name, labels in seen.items():  # to Python, True is 1
+            if labels.dropna().isin(TRUTH_VALUES).all():
+                seen[name] = labels.replace(TRUTH_VALUES)
     if categories is None:
         names = sorted({label for labels in seen.values() for label in labels.dropna()})
     else:
@@ -94,6 +100,7 @@ def encode_aligned(
         raise InputError(
             f"The labels differ in number: {lengths}. Give one for each unit, in the same order."
         )
+    _refuse_other_orders(columns)
     first = next(iter(codes))
     if not len(codes[first]):
         raise InputError(f"{first} is empty. Give at least one labelled unit.")
@@ -106,6 +113,17 @@ def as_series(name: str, labels: Labels) -> pd.Series:
     if getattr(labels, "ndim", 1) != 1:
         raise InputError(f"{name} is not one-dimensional. Give one label for each unit.")
     return pd.Series(labels) if hasattr(labels, "dtype") else pd.Series(list(labels), dtype=object)
+
+
+def _refuse_other_orders(columns: Mapping[str, Labels]) -> None:
+    """Pairing by index and by position would differ, and either could be meant."""
+    indexes = {name: c.index for name, c in columns.items() if isinstance(c, pd.Series)}
+    for (one, first), (other, second) in combinations(indexes.items(), 2):
+        if not first.equals(second) and first.isin(second).all():
+            raise InputError(
+                f"{one} and {other} have the same index in different orders. Pair them by index "
+                "with .reindex(), or by position with .to_numpy()."
+            )
 
 
 def _codebook(categories: Labels) -> list[str]:

@@ -43,8 +43,8 @@ def rank_labellers(
     conf: float = 0.95,
 ) -> Ranking:
     """Each of `labels` is aligned with `gold`. No answer is wrong. Ties keep the given order."""
-    if not len(labels.keys()):
-        raise InputError("labels is empty. Give at least one labeller.")
+    if not (hasattr(labels, "keys") and len(labels.keys())):
+        raise InputError("Give labels as a dictionary of at least one labeller's name and labels.")
     rows = []
     for name, answers in labels.items():
         try:

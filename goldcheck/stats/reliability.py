@@ -77,8 +77,8 @@ def krippendorff_alpha(
 ) -> Reliability:
     """`labels` has a row for each unit and a column for each coder, with gaps where unlabelled.
 
-    Ordinal labels are in the order of `categories`, which numbers can do without. The interval
-    is a percentile bootstrap over units.
+    `id` and `text` are no coders. Ordinal labels are in the order of `categories`, which numbers
+    can do without. The interval is a percentile bootstrap over units.
     """
     check_choice("level", level, get_args(Level))
     check_conf(conf)
@@ -88,6 +88,9 @@ def krippendorff_alpha(
         raise InputError(
             "Give labels as a DataFrame: a row for each unit, a column for each coder."
         )
+    labels = labels.loc[:, [str(name).lower() not in ("id", "text") for name in labels.columns]]
+    if {"coder", "label"} <= {str(name).lower() for name in labels.columns}:
+        raise InputError("labels has a row for each coding. Pivot it to a column for each coder.")
     names, encoded = encode_labels({"labels": labels.to_numpy(object).ravel()}, categories)
     codes = encoded["labels"].reshape(labels.shape)
     codes = codes[(codes != MISSING).sum(axis=1) > 1]

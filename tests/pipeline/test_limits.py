@@ -11,7 +11,7 @@ from goldcheck.errors import AlreadyRunningError, StorageError
 from goldcheck.pipeline.coder import open_coder
 from goldcheck.pipeline.job import start_job
 from goldcheck.study.loading import load_study
-from tests.stub import Response, answer, error, rate_limited
+from tests.stub import RESET, Response, answer, error, rate_limited
 from tests.studies import edit, make_study, query, run_plain
 
 PRICE = {"input": 1000, "output": 1000}
@@ -29,6 +29,24 @@ def test_max_cost_is_never_passed_and_the_next_run_goes_on(tmp_path, stub):
     assert 17 < run.usage["cost"] <= 20
     assert run_plain(edit(study, model={"max_cost": None}), yes=False).run.status == "complete"
     assert len(stub.texts) == 400
+
+
+@pytest.mark.parametrize("spoilt", [RESET, Response('{"choices": [{"mess'), None], ids=str)
+def test_retries_of_replies_that_may_be_billed_stay_within_max_cost(tmp_path, stub, spoilt):
+    billed = []
+
+    def bill(request):
+        usage = {"prompt_tokens": 400, "completion_tokens": request.body["max_tokens"]}
+        billed.append(sum(usage.values()) / 1000)
+        if request.number % 3 == 1:
+            return Response(answer(request).body | {"usage": usage})
+        return spoilt or Response({"choices": [], "usage": usage})
+
+    stub.respond = bill
+    model = {"price": PRICE, "max_cost": 20, "max_attempts": 6}
+    run = run_plain(make_study(tmp_path, stub.url, n=400, model=model)).run
+    assert (run.stopped, 5 < sum(billed) <= 20) == ("max_cost", True)
+    assert spoilt or run.usage["cost"] == pytest.approx(sum(billed))
 
 
 def test_halving_a_batch_waits_for_the_budget_and_does_not_end_the_run(tmp_path, stub):

@@ -8,7 +8,7 @@ from goldcheck.pipeline.job import start_job
 from goldcheck.pipeline.shards import Shards, take_shard
 from goldcheck.study.loading import load_study
 from tests.commands import wait_for
-from tests.studies import make_study, run_plain
+from tests.studies import edit, make_study, query, run_plain
 
 
 @pytest.fixture
@@ -44,3 +44,18 @@ def test_a_stop_reaches_the_workers_and_withdraws_the_other_shards(study):
             wait_for(lambda: coder.stopped)
         assert shards.are_over(lambda _: True)
         assert sorted(shards.never_taken) == [1, 3]
+
+
+def test_a_run_whose_shards_nobody_takes_stops(study, monkeypatch):
+    with start_job(load_study(study), bool) as job:
+        shards = Shards(job, 2)
+        assert not shards.are_over(lambda _: True)
+        monkeypatch.setattr("goldcheck.pipeline.shards.IDLE_SECONDS", 0)
+        assert shards.are_over(lambda _: True)
+    assert query(study, "SELECT stopped FROM runs") == [("no_worker",)]
+
+
+def test_a_small_budget_is_not_split_until_no_shard_can_send(study):
+    edit(study, model={"price": {"input": 1, "output": 10}, "max_cost": 0.05})
+    with start_job(load_study(study), bool) as job:
+        assert Shards(job, 8).numbers == [1]

@@ -165,3 +165,14 @@ def test_the_seed_drives_the_resamples():
 def test_refusals(columns, options, message):
     with pytest.raises(InputError, match=message):
         compare_labellers(*columns, **options)
+
+
+def test_series_in_different_orders_are_not_paired_by_position():
+    gold = pd.Series(list("aabb"))
+    with pytest.raises(InputError, match="same index in different orders"):
+        compare_labellers(gold, gold[::-1])
+    assert compare_labellers(gold, gold.set_axis([7, 8, 9, 5])).model.agreement.estimate == 1
+
+
+def test_true_is_one_beside_numbers():
+    assert compare_labellers([1, 0, 1], [True, False, None]).model.agreement.correct == 2

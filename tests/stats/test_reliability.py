@@ -65,3 +65,8 @@ def test_ordinal_words_need_their_order():
         krippendorff_alpha(labels, level="ordinal")
     ordered = krippendorff_alpha(labels, level="ordinal", categories=["low", "mid", "high"])
     assert ordered.alpha > krippendorff_alpha(labels).alpha
+
+
+def test_an_id_column_is_no_coder():
+    labels = pd.DataFrame({"id": [1, 2, 3], "first": [1, 2, 1], "second": [1, 2, 1]})
+    assert krippendorff_alpha(labels).alpha == 1
