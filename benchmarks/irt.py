@@ -122,7 +122,8 @@ def main():
     parser.add_argument("--long-test", type=int, metavar="N", help="only time 40 items, at this N")
     options = parser.parse_args()
     if options.long_test:
-        print(tuning_seconds(Design.from_options(items=40, n=1_000, n_generated=options.long_test)))
+        design = Design.from_options(items=40, n=1_000, n_generated=options.long_test, n_quad=31)
+        print(tuning_seconds(design))
         return
     board = Scoreboard()
     if options.coverage:

@@ -39,7 +39,9 @@ def calibrate(
         Literal["optimize", "grid"], Option(help="Search for λ, or try 0, 0.1, … 1.")
     ] = "optimize",
     folds: Annotated[int | None, Option(help="Cross-fit λ over this many folds.")] = None,
-    n_quad: Annotated[int, Option(help="Quadrature nodes.")] = 31,
+    n_quad: Annotated[
+        int | None, Option(help="Quadrature nodes.  [default: 31, or more if needed]")
+    ] = None,
     extreme_scores: ExtremeScores = False,
     conf: Annotated[float, Option(help="The level of the intervals.")] = 0.95,
     as_json: AsJson = False,
@@ -96,7 +98,9 @@ def simulate(
         float | None, _published("Share of responses in which the LLM has its human's luck.", 0)
     ] = None,
     replications: Annotated[int | None, _published("Data sets to draw.", 16)] = None,
-    n_quad: Annotated[int | None, _published("Quadrature nodes.", "11; 31 above 8 items")] = None,
+    n_quad: Annotated[
+        int | None, _published("Quadrature nodes.", "11 for the published items, else 31 or more")
+    ] = None,
     extreme_scores: ExtremeScores = True,
     seed: Annotated[int | None, Option(help="Another seed gives other data sets.")] = None,
     workers: Annotated[int | None, Option(help="Threads. They never change a result.")] = None,

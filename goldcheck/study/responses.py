@@ -23,7 +23,8 @@ def read_responses(
     """Observed, then any predicted and generated: 0, 1 or NaN under observed's item names.
 
     Without `items`, every column but the id is an item. The first two frames are indexed by id
-    if both files have one, and are otherwise paired by position.
+    if both files have one, and are otherwise paired by position. The third then keeps its ids too,
+    which show whether it repeats predicted rows.
     """
     id_name = id_column or "id"
     observed = read_table(paths[0], expect=[id_name, *items])
@@ -40,6 +41,9 @@ def read_responses(
         if id_column or all(table.find(id_name) for table in tables[:2]):
             for frame, table in zip(frames[:2], tables, strict=False):
                 frame.index = pd.Index(table.ids(id_name, "--id"), name="id")
+            for frame, table in zip(frames[2:], tables[2:], strict=True):
+                if table.find(id_name):  # these pair nothing, so they may be blank or repeat
+                    frame.index = pd.Index(table.column(id_name).str.strip(), name="id")
         else:
             frames[:2] = _pair_by_position(*frames[:2])
     return frames

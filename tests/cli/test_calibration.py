@@ -98,3 +98,13 @@ def test_a_design_in_which_nothing_converges_says_so(tmp_path):
 def test_simulate_refuses_bad_options(option):
     done = goldcheck("simulate", option)
     assert (done.returncode, done.stdout) == (2, "")
+
+
+def test_predicted_given_as_generated_gains_nothing(tmp_path):
+    observed, predicted, _ = write(tmp_path, [f.assign(id=f.index) for f in frames()])
+    found = json_of("calibrate", observed, predicted, predicted)
+    assert (found["best_lambda"], found["gain"]) == (0, 0)
+    assert "Left out of generated: 500 rows" in found["notes"][1]
+    write(tmp_path, frames())
+    refusal = json_of("calibrate", observed, predicted, predicted, status=2)
+    assert "is the predicted table" in refusal["error"]

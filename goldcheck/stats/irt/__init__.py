@@ -2,15 +2,10 @@
 
 from goldcheck.stats.irt.design import Design, simulate_2pl
 from goldcheck.stats.irt.estimator import ProcedureCheck
-from goldcheck.stats.irt.fitting import (
-    IrtFit,
-    ability_risk,
-    fit_2pl,
-    fit_mixed_subjects_mml,
-    score_theta,
-)
+from goldcheck.stats.irt.fitting import IrtFit, fit_2pl, fit_mixed_subjects_mml
 from goldcheck.stats.irt.newton import ConvergenceError
 from goldcheck.stats.irt.scale_grid import ScaleGrid, scale_lambda_grid, simulate_design
+from goldcheck.stats.irt.scoring import ability_risk, score_theta
 from goldcheck.stats.irt.tuning import (
     Calibration,
     calibrate,

@@ -13,6 +13,7 @@ from goldcheck.stats.inputs import Floats, check_count
 from goldcheck.stats.irt.abilities import probabilities
 from goldcheck.stats.irt.likelihood import Model
 from goldcheck.stats.irt.patterns import chunks
+from goldcheck.stats.irt.quadrature import nodes_for
 from goldcheck.stats.irt.responses import Answers, check_enough_items, read_items
 from goldcheck.stats.result import counted
 
@@ -26,6 +27,8 @@ def simulate_2pl(
 ) -> pd.DataFrame:
     """A row of 0/1 responses for each ability. `items` has the columns `a` and `d`."""
     parameters = read_items(items)
+    if not isinstance(rng, np.random.Generator):
+        check_count("rng", rng, 0)
     answers = _respond(
         parameters.a, parameters.d, _numbers("theta", theta), np.random.default_rng(rng)
     )
@@ -62,7 +65,8 @@ class Design:
     - `agreement`, the share of responses in which the LLM also has the human's luck. At 0 the two
       are independent given their abilities. At 1, with the same parameters, they are identical.
 
-    `extreme_scores` counts rows on a bound in the risk, as the published study does.
+    `extreme_scores` counts rows on a bound in the risk, as the published study does. Without
+    `n_quad`, the published items get that study's 11 nodes, and others 31 or as many as they need.
     """
 
     a: tuple[float, ...] = _PUBLISHED["a"]
@@ -73,7 +77,7 @@ class Design:
     n_generated: int = 100_000
     ability_correlation: float = 1.0
     agreement: float = 0.0
-    n_quad: int = _PUBLISHED_NODES
+    n_quad: int | None = None
     replications: int = 16
     extreme_scores: bool = True
 
@@ -87,6 +91,8 @@ class Design:
                     "Give a, d, llm_a and llm_d one value for each item."
                 )
         check_enough_items("The design", len(self.a), "2pl")
+        if self.n_quad is None:
+            object.__setattr__(self, "n_quad", self._default_nodes())
         Model("2pl", len(self.a), self.n_quad)
         for name in ("n", "n_generated", "replications"):
             check_count(name, getattr(self, name), 2)
@@ -105,13 +111,11 @@ class Design:
         items: int = _PUBLISHED_ITEMS,
         slope_factor: float = _SLOPE_FACTOR,
         intercept_shift: float = _INTERCEPT_SHIFT,
-        n_quad: int | None = None,
         **settings: Any,
     ) -> "Design":
         """Slopes from 0.8 to 1.6 and intercepts from −1.1 to 1.1, in even steps.
 
         The LLM has `slope_factor` · a and d + `intercept_shift`. `settings` are other fields.
-        A longer test than the published one gets more nodes, since too few bias its slopes.
         """
         check_count("items", items, 3)
         if items > _MOST_ITEMS:
@@ -119,9 +123,13 @@ class Design:
         for name, value in (("slope_factor", slope_factor), ("intercept_shift", intercept_shift)):
             _numbers(name, [value])
         fields: dict[str, Any] = _even_items(items, slope_factor, intercept_shift) | settings
-        if n_quad is None:
-            n_quad = _PUBLISHED_NODES if len(fields["a"]) <= _PUBLISHED_ITEMS else 31
-        return cls(n_quad=n_quad, **fields)
+        return cls(**fields)
+
+    def _default_nodes(self) -> int:
+        if all(getattr(self, name) == values for name, values in _PUBLISHED.items()):
+            return _PUBLISHED_NODES
+        a, d, llm_a, llm_d = np.array([self.a, self.d, self.llm_a, self.llm_d])
+        return max(nodes_for(a, d), nodes_for(llm_a, llm_d))  # the pooled fit follows the LLM
 
     def draw(self, rng: np.random.Generator) -> tuple[Answers, Answers, Answers]:
         """One data set: observed, predicted and generated, each with a row for a respondent."""

@@ -1,4 +1,4 @@
-"""Item parameters from human responses, alone or helped by an LLM's, and scores from them."""
+"""Item parameters from human responses, alone or helped by an LLM's."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
@@ -11,17 +11,16 @@ import pandas as pd
 from goldcheck.errors import InputError
 from goldcheck.stats.inputs import MISSING, Floats, check_conf
 from goldcheck.stats.intervals import critical_value
-from goldcheck.stats.irt.abilities import BOUND, estimate_abilities, mean_risk
 from goldcheck.stats.irt.estimator import Estimate, Estimator, ProcedureCheck
 from goldcheck.stats.irt.likelihood import Model, one_blas_thread
-from goldcheck.stats.irt.newton import Failure, rough_slopes
-from goldcheck.stats.irt.patterns import Sample, compress
+from goldcheck.stats.irt.newton import Failure, rough_slopes, starting_values
+from goldcheck.stats.irt.overlap import without_predicted
+from goldcheck.stats.irt.patterns import Sample
+from goldcheck.stats.irt.quadrature import nodes_for, too_few_nodes
 from goldcheck.stats.irt.responses import (
-    ItemParameters,
     Responses,
     Table,
     check_identified,
-    read_items,
     read_responses,
     unvarying,
 )
@@ -40,6 +39,7 @@ class IrtFit(Result):
     - `lam`: the weight of the LLM's rows. None in a naive pooled fit, which does not correct them.
     - `log_likelihood`: None where λ > 0, since that loss is not a likelihood.
     - `risk`: the ability risk over the human rows.
+    - `n_quad`: the quadrature nodes used. By default 31, or more if the test needs them.
     """
 
     items: pd.DataFrame
@@ -91,7 +91,7 @@ class Problem:
         generated: Responses | None = None,
         *,
         model: str,
-        n_quad: int,
+        n_quad: int | None,
         conf: float,
         extreme_scores: bool = False,
     ) -> "Problem":
@@ -108,6 +108,8 @@ class Problem:
                 raise InputError(f"{reason}. Give the LLM's responses, or fit the humans' alone.")
         sample = Sample.of(*(table.answers for table in tables))
         estimator = Estimator(likelihood_model, sample, extreme_scores=extreme_scores)
+        if n_quad is None:
+            estimator = _with_enough_nodes(estimator)
         return cls(observed.items, estimator, conf, tuple(_input_notes(tables, estimator)))
 
     def fit_at(self, lam: float) -> IrtFit:
@@ -145,7 +147,7 @@ class Problem:
 
 @one_blas_thread()
 def fit_2pl(
-    responses: Table, *, model: str = "2pl", n_quad: int = 31, conf: float = 0.95
+    responses: Table, *, model: str = "2pl", n_quad: int | None = None, conf: float = 0.95
 ) -> IrtFit:
     """Marginal maximum likelihood on one table, with sandwich standard errors.
 
@@ -163,7 +165,7 @@ def fit_mixed_subjects_mml(
     *,
     lam: float,
     model: str = "2pl",
-    n_quad: int = 31,
+    n_quad: int | None = None,
     conf: float = 0.95,
 ) -> IrtFit:
     """Minimise L_observed + λ (L_generated − L_predicted) at a given λ in [0, 1].
@@ -172,7 +174,7 @@ def fit_mixed_subjects_mml(
     responses for further ones, made by the same procedure.
     """
     check_lambda("lam", lam)
-    tables = read_tables(observed, predicted, generated)
+    tables = read_tables(observed, predicted, generated, model)
     problem = Problem.of(*tables, model=model, n_quad=n_quad, conf=conf)
     fit = problem.fit_at(float(lam))
     if lam == 0 or (check := problem.estimator.procedure_check).passed:
@@ -180,54 +182,12 @@ def fit_mixed_subjects_mml(
     return replace(fit, notes=(f"{mismatch(check)} This fit is biased: use λ = 0.", *fit.notes))
 
 
-@one_blas_thread()
-def score_theta(responses: Table, items: IrtFit | pd.DataFrame) -> pd.DataFrame:
-    """Each row's maximum-likelihood ability within [−6, 6]: `theta`, `se` and `at_bound`.
-
-    `se` takes the item parameters as known, and is NaN on a bound. A row without answers has no
-    `theta`. The rows keep their ids or index.
-    """
-    table, parameters = _read_for_scoring(responses, items)
-    patterns, positions = compress(table.answers)
-    abilities = estimate_abilities(parameters.a, parameters.d, patterns)
-    inside = np.abs(abilities.theta) < BOUND
-    with np.errstate(divide="ignore"):
-        se = np.where(inside, abilities.information**-0.5, np.nan)
-    columns = {"theta": abilities.theta, "se": se, "at_bound": abilities.at_bound}
-    return pd.DataFrame({name: values[positions] for name, values in columns.items()}, table.index)
-
-
-@one_blas_thread()
-def ability_risk(responses: Table, fit: IrtFit, *, extreme_scores: bool = False) -> float:
-    """The mean variance that the fit's uncertain item parameters add to these rows' abilities.
-
-    Rows whose ability is on a bound are left out, unless `extreme_scores` counts them at ±6.
-    """
-    if not isinstance(fit, IrtFit):
-        raise InputError(
-            f"fit is a {type(fit).__name__}. Give a fit with its covariance, such as the result "
-            "of fit_2pl, or the .fit of a tuned result."
-        )
-    table, (_, a, d, _) = _read_for_scoring(responses, fit)
-    patterns, positions = compress(table.answers)
-    counts = np.bincount(positions).astype(float)
-    risk = mean_risk(a, d, fit.covariance, patterns, counts, extreme_scores=extreme_scores)
-    if np.isnan(risk):
-        raise InputError(
-            "responses has no row with an ability inside the bounds. Give rows with both right "
-            "and wrong answers."
-        )
-    return risk
-
-
 def read_tables(
-    observed: Table, predicted: Table, generated: Table
+    observed: Table, predicted: Table, generated: Table, model: str
 ) -> tuple[Responses, Responses, Responses]:
-    return (
-        read_responses("observed", observed),
-        read_responses("predicted", predicted),
-        read_responses("generated", generated),
-    )
+    human, llm = read_responses("observed", observed), read_responses("predicted", predicted)
+    check_identified(human, model)  # a fault in observed comes before any mismatch with it
+    return human, llm, without_predicted(human, llm, read_responses("generated", generated))
 
 
 def why_unusable(llm: Responses) -> str | None:
@@ -250,16 +210,28 @@ def mismatch(check: ProcedureCheck) -> str:
     )
 
 
-def _read_for_scoring(
-    responses: Table, items: IrtFit | pd.DataFrame
-) -> tuple[Responses, ItemParameters]:
-    parameters = read_items(items.items if isinstance(items, IrtFit) else items)
-    table = read_responses("responses", responses)
-    return table.with_items(parameters.names, "the fit", by_name=parameters.has_names), parameters
+def _with_enough_nodes(estimator: Estimator) -> Estimator:
+    """Too few nodes flatten the slopes, and so understate the need: ask again after each refit."""
+    while (needed := nodes_for(*_human_items(estimator))) > estimator.model.n_quad:
+        model = Model(estimator.model.name, estimator.model.n_items, needed)
+        estimator = Estimator(model, estimator.sample, extreme_scores=estimator.extreme_scores)
+    return estimator
+
+
+def _human_items(estimator: Estimator) -> tuple[Floats, Floats]:
+    """The human-only slopes and intercepts, or rough ones where that fit fails."""
+    fit, model, sample = estimator.at(0.0), estimator.model, estimator.sample
+    if isinstance(fit, Estimate):
+        return fit.a, fit.d
+    return model.slopes_and_intercepts(
+        starting_values(model, sample.patterns, sample.observed_counts)
+    )
 
 
 def _input_notes(tables: list[Responses], estimator: Estimator) -> Iterator[str]:
     observed, model, sample = tables[0], estimator.model, estimator.sample
+    yield from tables[-1].notes
+    yield from too_few_nodes(model.n_quad, *_human_items(estimator))
     n_answering = int((observed.answers != MISSING).any(axis=0).sum())
     if n_answering < max(_FEW_ROWS, 2 * model.n_free):
         yield (

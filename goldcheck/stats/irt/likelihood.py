@@ -11,16 +11,15 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import expit
 from threadpoolctl import ThreadpoolController
 
 from goldcheck.errors import InputError
 from goldcheck.stats.inputs import Floats, check_choice, check_count
 from goldcheck.stats.irt.patterns import chunks, unpack
+from goldcheck.stats.irt.quadrature import FEWEST_NODES, MOST_NODES, quadrature
 from goldcheck.stats.irt.responses import Answers
 
-_MOST_NODES = 301
 # Posterior weights stay above e^-100, since products of smaller ones are slow subnormal numbers.
 _LOG_FLOOR = -100.0
 
@@ -34,13 +33,14 @@ class Derivatives(NamedTuple):
 class Model:
     """The model's free parameters: the slopes, or the one shared slope, then the intercepts."""
 
-    def __init__(self, name: str, n_items: int, n_quad: int) -> None:
+    def __init__(self, name: str, n_items: int, n_quad: int | None) -> None:
+        n_quad = FEWEST_NODES if n_quad is None else n_quad
         check_choice("model", name, ("2pl", "1pl"))
         check_count("n_quad", n_quad, 3)
-        if n_quad > _MOST_NODES:
-            raise InputError(f"n_quad is {n_quad:,}. Give at most {_MOST_NODES} nodes.")
+        if n_quad > MOST_NODES:
+            raise InputError(f"n_quad is {n_quad:,}. Give at most {MOST_NODES:,} nodes.")
         self.name, self.n_items, self.n_quad = name, n_items, n_quad
-        self.nodes, self.log_prior = _quadrature(n_quad)
+        self.nodes, self.log_prior = quadrature(n_quad)
         self.n_slopes = n_items if name == "2pl" else 1
         self.n_free = self.n_slopes + n_items
         # Which free parameter stands behind each entry of (a, d).
@@ -163,12 +163,6 @@ def _add_skipped(skipped: Floats, answered: Floats, weighted: Floats) -> None:
     for item, gaps in enumerate(answered == 0):
         if len(who := np.flatnonzero(gaps)):
             skipped[item] += by_pattern[who].T @ weighted_by_pattern[who]
-
-
-@cache
-def _quadrature(n_quad: int) -> tuple[Floats, Floats]:
-    nodes, weights = hermegauss(n_quad)
-    return nodes, np.log(weights / weights.sum())
 
 
 @cache

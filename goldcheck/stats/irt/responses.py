@@ -28,6 +28,7 @@ class Responses:
     answers: Answers
     index: pd.Index
     has_item_names: bool
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.index)

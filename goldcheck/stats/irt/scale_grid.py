@@ -17,6 +17,7 @@ from goldcheck.stats.irt.fitting import Problem
 from goldcheck.stats.irt.likelihood import Model, one_blas_thread
 from goldcheck.stats.irt.newton import Failure
 from goldcheck.stats.irt.patterns import Sample
+from goldcheck.stats.irt.quadrature import too_few_nodes
 from goldcheck.stats.irt.responses import Table, read_responses, unvarying
 from goldcheck.stats.result import Block, Result, counted, level
 
@@ -126,7 +127,7 @@ def scale_lambda_grid(
     n_generated: int,
     *,
     model: str = "2pl",
-    n_quad: int = 31,
+    n_quad: int | None = None,
     extreme_scores: bool = False,
     replications: int = 16,
     seed: int = DEFAULT_SEED,
@@ -265,7 +266,7 @@ class Experiment:
             seed=seed,
             conf=self.conf,
         )
-        return replace(grid, notes=tuple(_notes(grid)))
+        return replace(grid, notes=(*_notes(grid), *too_few_nodes(grid.n_quad, self.a, self.d)))
 
     def _measure(self, fit: Estimate | Failure) -> Floats:
         if isinstance(fit, Failure) or np.isnan(fit.risk):

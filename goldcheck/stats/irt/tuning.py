@@ -21,7 +21,8 @@ from goldcheck.stats.irt.fitting import (
 )
 from goldcheck.stats.irt.likelihood import one_blas_thread
 from goldcheck.stats.irt.newton import ConvergenceError, Failure
-from goldcheck.stats.irt.responses import Table, read_responses, unvarying
+from goldcheck.stats.irt.overlap import without_predicted
+from goldcheck.stats.irt.responses import Table, check_identified, read_responses, unvarying
 from goldcheck.stats.result import Block, Result
 
 
@@ -101,7 +102,7 @@ def tune_lambda_ability_risk(
     method: str = "optimize",
     grid: Iterable[float] | None = None,
     model: str = "2pl",
-    n_quad: int = 31,
+    n_quad: int | None = None,
     extreme_scores: bool = False,
     conf: float = 0.95,
 ) -> Calibration:
@@ -110,7 +111,7 @@ def tune_lambda_ability_risk(
     `method="optimize"` searches [0, 1]. `method="grid"` tries `grid`, by default 0, 0.1, … 1.
     """
     lams = _lambdas(method, grid)
-    tables = read_tables(observed, predicted, generated)
+    tables = read_tables(observed, predicted, generated, model)
     problem = Problem.of(
         *tables, model=model, n_quad=n_quad, conf=conf, extreme_scores=extreme_scores
     )
@@ -127,7 +128,7 @@ def tune_lambda_ability_risk_crossfit(
     method: str = "optimize",
     grid: Iterable[float] | None = None,
     model: str = "2pl",
-    n_quad: int = 31,
+    n_quad: int | None = None,
     extreme_scores: bool = False,
     conf: float = 0.95,
 ) -> Calibration:
@@ -136,7 +137,7 @@ def tune_lambda_ability_risk_crossfit(
     `folds` is a count, to which the observed rows are dealt in turn, or each row's fold.
     """
     lams = _lambdas(method, grid)
-    tables = read_tables(observed, predicted, generated)
+    tables = read_tables(observed, predicted, generated, model)
     problem = Problem.of(
         *tables, model=model, n_quad=n_quad, conf=conf, extreme_scores=extreme_scores
     )
@@ -153,7 +154,7 @@ def calibrate(
     method: str = "optimize",
     grid: Iterable[float] | None = None,
     model: str = "2pl",
-    n_quad: int = 31,
+    n_quad: int | None = None,
     extreme_scores: bool = False,
     conf: float = 0.95,
 ) -> Calibration:
@@ -170,6 +171,10 @@ def calibrate(
         else:
             llm.append(read_responses(name, table))
             reasons += filter(None, [why_unusable(llm[-1])])
+    if not reasons:
+        check_identified(human, model)
+        llm[1] = without_predicted(human, *llm)
+        reasons += filter(None, [why_unusable(llm[1])])
     problem = Problem.of(
         human,
         *([] if reasons else llm),
@@ -180,7 +185,7 @@ def calibrate(
     )
     if reasons:
         note = f"This is the human-only fit (λ = 0): {' and '.join(reasons)}."
-        return _calibration(problem, 0.0, notes=[note])
+        return _calibration(problem, 0.0, notes=[note, *(llm[-1].notes if llm else ())])
     result = _tune(problem, lams) if folds is None else _crossfit(problem, lams, folds)
     pooled = problem.estimator.pooled()
     if isinstance(pooled, Failure):

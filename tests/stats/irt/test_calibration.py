@@ -10,9 +10,11 @@ from numpy.testing import assert_allclose
 from goldcheck.errors import InputError
 from goldcheck.stats import (
     ConvergenceError,
+    ability_risk,
     calibrate,
     fit_2pl,
     fit_mixed_subjects_mml,
+    score_theta,
     simulate_2pl,
     tune_lambda_ability_risk,
     tune_lambda_ability_risk_crossfit,
@@ -153,3 +155,15 @@ def test_ids_that_do_not_pair_are_named(last, message):
         calibrate(
             observed.assign(id=range(500)), predicted.assign(id=[*range(499), last]), generated
         )
+
+
+def test_a_calibration_scores_as_its_fit_does():
+    rows, result = frames()[0], calibrate(*frames())
+    pd.testing.assert_frame_equal(score_theta(rows, result), score_theta(rows, result.fit))
+    assert ability_risk(rows, result) == pytest.approx(result.fit.risk)
+
+
+@pytest.mark.parametrize("rng", [-1, 1.5, "seed"])
+def test_a_bad_seed_is_refused(rng):
+    with pytest.raises(InputError, match="rng is"):
+        simulate_2pl([0.0], pd.DataFrame({"a": [1.0], "d": [0.0]}), rng=rng)
