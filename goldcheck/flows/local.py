@@ -56,7 +56,7 @@ def tune_here(trials: "Trials", server: LocalServer | None, watch: "Watch") -> "
 def _as_flow(title: str, work: Callable[[], tuple[T, Any]], server: LocalServer | None) -> T:
     """`work` gives a result, which Prefect never sees, and the flow's final state."""
     from prefect import flow
-    from prefect.settings import PREFECT_API_URL, temporary_settings
+    from prefect.settings import PREFECT_API_URL, PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
     finished: list[T] = []
 
@@ -66,7 +66,8 @@ def _as_flow(title: str, work: Callable[[], tuple[T, Any]], server: LocalServer 
         finished.append(result)
         return state
 
-    with ExitStack() as stack:
+    # At Prefect's default of five, a lost server would keep a finished run waiting for minutes.
+    with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 3}), ExitStack() as stack:
         if server:
             server.wait_until_ready()
             stack.enter_context(temporary_settings({PREFECT_API_URL: server.api_url}))
