@@ -4,6 +4,8 @@ from uuid import uuid4
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow.compute import index_in
 from sqlalchemy import Connection
 
 from goldcheck.db import ledger
@@ -62,7 +64,8 @@ class _Changes:
     def __init__(self, stored: pd.DataFrame, current: pd.DataFrame, *, in_corpus: bool) -> None:
         self.stored, self.in_corpus = stored, in_corpus
         mine = stored[stored["in_corpus"] == in_corpus]
-        row = pd.Index(mine["key"]).get_indexer(pd.Index(current["key"]))
+        keys = (pa.array(frame["key"], pa.large_string()) for frame in (current, mine))
+        row = index_in(*keys).fill_null(-1).to_numpy()  # pandas would make a million Python strings
         self.new = current[row < 0]
         self.before = mine.iloc[row[row >= 0]]
         self.after = current[row >= 0].set_axis(self.before.index)

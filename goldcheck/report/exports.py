@@ -1,6 +1,7 @@
 """Writing tables that are safe to open in a spreadsheet."""
 
 import codecs
+import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,9 @@ from typing import Any
 
 import orjson
 import pandas as pd
+import pyarrow as pa
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
+from pyarrow import csv
 
 from goldcheck.errors import InputError
 
@@ -51,9 +55,20 @@ def json_lines(rows: Iterable[dict[str, Any]]) -> bytes:
 
 
 def guarded_csv(table: pd.DataFrame, *, header: bool = True) -> bytes:
-    safe = pd.DataFrame({n: _as_text_cells(cells) for n, (_, cells) in enumerate(table.items())})
     headers = _as_text_cells(table.columns.to_series()).tolist()
-    return safe.to_csv(index=False, header=header and headers, lineterminator="\r\n").encode()
+    safe = pa.table([pa.array(_as_text_cells(cells)) for _, cells in table.items()], names=headers)
+
+    def written(quoting: str) -> bytes:
+        options = csv.WriteOptions(
+            include_header=header, quoting_style=quoting, quoting_header=quoting
+        )
+        csv.write_csv(safe, file := io.BytesIO(), options)
+        return file.getvalue()
+
+    try:
+        return written("none")
+    except pa.ArrowInvalid:  # some cell needs quotes, and Arrow then quotes all text
+        return written("needed")
 
 
 def workbook(path: Path) -> Any:
@@ -82,13 +97,14 @@ def add_worksheet(book: Any, name: str, table: pd.DataFrame) -> Any:
 
 def _as_text_cells(column: pd.Series) -> pd.Series:
     """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
-    if pd.api.types.is_numeric_dtype(column):
+    if is_numeric_dtype(column) and not is_bool_dtype(column):
         return column
-    cells = column.astype("str")
-    risky = cells.str.match(FORMULA, na=False)
-    if not risky.any():
-        return cells
-    return cells.mask(risky & ~cells.str.fullmatch(NUMBER, na=False), "'" + cells)
+    codes, values = pd.factorize(column)  # most columns have few
+    cells = pd.Series(values).astype("str")
+    risky = cells[cells.str.match(FORMULA)]
+    risky = risky[~risky.str.fullmatch(NUMBER)]
+    cells[risky.index] = "'" + risky
+    return pd.Series(cells.array.take(codes, allow_fill=True), column.index)
 
 
 def unguarded(cells: "pd.Series[str]") -> "pd.Series[str]":

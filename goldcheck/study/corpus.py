@@ -1,9 +1,9 @@
 """Reading the corpus into units."""
 
 import glob
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -28,11 +28,11 @@ class Corpus:
     n_blank: int
 
 
-def text_hashes(texts: Iterable[str]) -> NDArray[np.int64]:
+def text_hashes(texts: "pd.Series[str]") -> NDArray[np.int64]:
     """Saving a file with other line ends or spacing leaves these as they were."""
-    return np.fromiter(
-        (hash64(normalise_text(text.replace("\0", " "))) for text in texts), np.int64
-    )
+    pieces = (texts.iloc[start : start + 10_000] for start in range(0, len(texts), 10_000))
+    each = chain.from_iterable(piece.str.replace("\0", " ").to_numpy() for piece in pieces)
+    return np.fromiter(map(hash64, map(normalise_text, each)), np.int64, len(texts))
 
 
 def text_key(text_hash: int) -> str:
