@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import goldcheck
-from goldcheck.cli.output import AsJson, StudyFile, print_json, show
+from goldcheck.cli.output import AsJson, StudyFile, show, tell
 from goldcheck.errors import InputError
 
 app = typer.Typer()
@@ -41,7 +41,7 @@ def export(
         out = out or load_study(study).path.parent / "results" / "export.csv"
         done = {"path": str(out), "rows": len(goldcheck.export(study, out, gold=gold))}
         said = f"Wrote {done['rows']:,} rows to {out}."
-    print_json(done) if as_json else print(said)
+    tell(done, said, as_json)
 
 
 @app.command()

@@ -29,6 +29,13 @@ def show(result: "Result", as_json: bool) -> None:
         print(result)
 
 
+def tell(value: Any, sentence: str, as_json: bool) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        print(sentence)
+
+
 def ask(question: str) -> bool:
     """With nobody there to answer, the answer is no."""
     print(f"{printable(question)} Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import goldcheck
-from goldcheck.cli.output import AsJson, StudyFile, print_json
+from goldcheck.cli.output import AsJson, StudyFile, print_json, tell
 from goldcheck.errors import InputError
 from goldcheck.report.console import print_table, printable
 
@@ -41,9 +41,7 @@ def calls(
     equal = {"run_id": run, "outcome": outcome, "reason": reason, "review": review, "unit": unit}
     if out:
         n = export_calls(load_study(study), equal, out)
-        print_json({"path": str(out), "calls": n}) if as_json else print(
-            f"Wrote {n:,} calls to {out}."
-        )
+        tell({"path": str(out), "calls": n}, f"Wrote {n:,} calls to {out}.", as_json)
         return
     with open_database(load_study(study)) as db, db.read() as connection:
         found = list(list_calls(connection, equal, whole=False, limit=limit or None))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
 import typer
 
 import goldcheck
-from goldcheck.cli.output import AsJson, StudyFile, Yes, ask, print_json, show
+from goldcheck.cli.output import AsJson, StudyFile, Yes, ask, print_json, show, tell
 from goldcheck.report.console import console, printable
 
 if TYPE_CHECKING:
@@ -44,10 +44,8 @@ def init(
     from goldcheck.study.templates import write_study
 
     path = write_study(folder, template)
-    if as_json:
-        print_json({"study": str(path)})
-    else:
-        print(f"Wrote {path}. Edit it, then try `goldcheck run {path} --dry-run`.")
+    said = f"Wrote {path}. Edit it, then try `goldcheck run {path} --dry-run`."
+    tell({"study": str(path)}, said, as_json)
 
 
 @app.command()
@@ -63,10 +61,7 @@ def run(
     if not dry_run:
         _finish(goldcheck.run(study, sample=sample, seed=seed, yes=yes or ask), as_json)
     estimate = goldcheck.dry_run(study, sample=sample, seed=seed)
-    if as_json:
-        print_json(asdict(estimate))
-    else:
-        print(f"A run would code {estimate}.")
+    tell(asdict(estimate), f"A run would code {estimate}.", as_json)
 
 
 @app.command()

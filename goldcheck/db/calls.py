@@ -55,11 +55,13 @@ def unit_keys(connection: Connection, ids: Sequence[int]) -> list[str]:
     return [found[unit] for unit in ids]
 
 
-def labels_of(connection: Connection, call: Row, ids: Sequence[int]) -> list[Row]:
+def labels_of(
+    connection: Connection, call: Row, variables: Sequence[str], ids: Sequence[int]
+) -> list[Row]:
     """Those that still come from this call. A rerun replaces the excluded ones."""
     query = sa.select(labels.c.unit_id, labels.c.variable, labels.c.label, labels.c.reason).where(
         labels.c.protocol_id == call["protocol_id"],
-        labels.c.variable.in_(call["variables"]),  # completes the key's prefix
+        labels.c.variable.in_(variables),  # completes the key's prefix
         labels.c.unit_id.in_(ids),
         labels.c.call_id == call["id"],
     )

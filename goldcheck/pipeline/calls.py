@@ -112,7 +112,7 @@ def _find(connection: Connection, call_id: str) -> tuple[Row, runs.LockedProtoco
 def _describe(connection: Connection, call_id: str) -> Row:
     call, locked, units = _find(connection, call_id)
     variables = list(locked.protocol.codebook.variables)
-    given = call_store.labels_of(connection, call | {"variables": variables}, list(units.values()))
+    given = call_store.labels_of(connection, call, variables, list(units.values()))
     labels = {(row.pop("unit_id"), row["variable"]): row for row in given}
     edits = call_store.standing_edits(connection).query("call_id == @call_id")
     edited = edits.set_index(["unit_id", "variable"])["label"].to_dict()

@@ -16,6 +16,7 @@ from goldcheck.pipeline.job import Job
 from goldcheck.pipeline.progress import Progress, load_progress
 from goldcheck.pipeline.selection import unsent_reason
 from goldcheck.stats import plain
+from goldcheck.stats.estimators import Estimator
 from goldcheck.study.codebook import Codebook
 from goldcheck.study.corpus import field_values
 from goldcheck.study.groups import group_names
@@ -30,7 +31,7 @@ class Terms:
     scale: tuple[str, ...]  # its items
     scale_model: Literal["2pl", "1pl"]
     by: tuple[Grouping, ...]
-    estimator: Literal["difference", "tuned"]
+    estimator: Estimator
     seed: int
     protocol_hash: str
     protocol_label: str

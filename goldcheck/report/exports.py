@@ -74,7 +74,7 @@ def guarded_csv(table: pd.DataFrame, *, header: bool = True) -> bytes:
 def workbook(path: Path) -> Any:
     from xlsxwriter import Workbook
 
-    return Workbook(path, {"strings_to_formulas": False, "strings_to_urls": False})
+    return Workbook(path)
 
 
 def add_worksheet(book: Any, name: str, table: pd.DataFrame) -> Any:
@@ -82,7 +82,7 @@ def add_worksheet(book: Any, name: str, table: pd.DataFrame) -> Any:
     if len(table) > EXCEL_ROWS:
         raise InputError(f"Excel holds {EXCEL_ROWS:,} rows, and there are more. Use a .csv file.")
     sheet = book.add_worksheet(name)
-    # Without this handler, XlsxWriter reads "{=…}" as an array formula whatever its options say.
+    # Text stays text. XlsxWriter's own options for that still read "{=…}" as an array formula.
     sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell) if cell[2] else 0)
     sheet.write_row(0, 0, table.columns, book.add_format({"bold": True}))
     sheet.freeze_panes(1, 0)
