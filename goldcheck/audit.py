@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from goldcheck.api import StudyFile
-    from goldcheck.pipeline.audit_add import AuditReturn
-    from goldcheck.pipeline.audit_draw import AuditDraw
-    from goldcheck.pipeline.audit_plan import StudyPlan
+    from goldcheck.api.runs import StudyFile
+    from goldcheck.auditing.add import AuditReturn
+    from goldcheck.auditing.draw import AuditDraw
+    from goldcheck.auditing.plan import StudyPlan
 
 
 def plan(study: "StudyFile", width: float = 0.1, *, accuracy: float | None = None) -> "StudyPlan":
     """The labels needed for 95% intervals no wider than `width`, from end to end."""
-    from goldcheck.pipeline.audit_plan import plan_study_audit
+    from goldcheck.auditing.plan import plan_study_audit
     from goldcheck.study.loading import load_study
 
     return plan_study_audit(load_study(study), width, accuracy)
@@ -31,7 +31,7 @@ def draw(
     Without `n`, the first draw takes 300 and later ones go on at its rate. If every unit is
     covered, `n` draws that many more. `stratify` is true, or the variable to stratify by.
     """
-    from goldcheck.pipeline.audit_draw import draw_audit
+    from goldcheck.auditing.draw import draw_audit
     from goldcheck.study.loading import load_study
 
     settings = load_study(study)
@@ -41,7 +41,7 @@ def draw(
 
 def cancel(study: "StudyFile") -> dict[str, Any]:
     """Take back the last draw, if none of its labels has been added."""
-    from goldcheck.pipeline.audit_cancel import cancel_audit
+    from goldcheck.auditing.cancel import cancel_audit
     from goldcheck.study.loading import load_study
 
     return cancel_audit(load_study(study))
@@ -54,7 +54,7 @@ def add(
     encoding: str | None = None,
 ) -> "AuditReturn":
     """Store filled sheets. Each file is one coder's, unless it has a `coder` column."""
-    from goldcheck.pipeline.audit_add import add_sheets
+    from goldcheck.auditing.add import add_sheets
     from goldcheck.study.loading import load_study
 
     return add_sheets(load_study(study), [Path(sheet) for sheet in sheets], coder, encoding)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from goldcheck import audit
-from goldcheck.pipeline.analyses import correct_shares
-from goldcheck.pipeline.coder import open_coder
-from goldcheck.pipeline.evidence import gather_evidence
-from goldcheck.pipeline.job import start_job
+from goldcheck.analysis.analyses import correct_shares
+from goldcheck.analysis.evidence import gather_evidence
+from goldcheck.coding.job import start_job
+from goldcheck.coding.live import open_coder
 from goldcheck.study.loading import load_study
 from tests.sheets import fill
 from tests.studies import make_study, write_csv

@@ -5,12 +5,12 @@ import tomllib
 
 import tomli_w
 
+from goldcheck.analysis import analyses
+from goldcheck.analysis.evidence import gather_evidence
+from goldcheck.coding.job import start_job
+from goldcheck.coding.live import open_coder
 from goldcheck.db.database import open_database
-from goldcheck.pipeline import analyses
-from goldcheck.pipeline.coder import open_coder
-from goldcheck.pipeline.evidence import gather_evidence
-from goldcheck.pipeline.job import start_job
-from goldcheck.pipeline.publish import publish
+from goldcheck.exports.publish import publish
 from goldcheck.study.loading import load_study
 
 TOPICS = ["health", "tax", "none"]

@@ -16,7 +16,7 @@ from goldcheck.cli import app
 from goldcheck.study import codebook, masking, settings
 from goldcheck.study.loading import load_study
 from goldcheck.study.templates import write_demo
-from goldcheck.study.variants import candidates
+from goldcheck.tuning.candidates import candidates
 from tests.commands import goldcheck
 from tests.sheets import fill
 from tests.studies import TOPICS, corpus_rows, edit, gold_rows, make_study, run_plain, write_csv

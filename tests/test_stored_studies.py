@@ -8,7 +8,7 @@ import pytest
 
 import goldcheck
 from goldcheck.db import ledger
-from goldcheck.pipeline.verify import differences_between
+from goldcheck.exports.verify import differences_between
 from tests.studies import latest, read_csv, run_plain
 
 FORMATS = sorted((Path(__file__).parent / "stored").iterdir())

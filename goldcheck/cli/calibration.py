@@ -50,7 +50,7 @@ def calibrate(
     from dataclasses import replace
 
     from goldcheck import stats
-    from goldcheck.study.responses import read_responses
+    from goldcheck.tables.responses import read_responses
 
     if predicted and not generated:
         raise InputError("GENERATED is missing. Give all three files, or OBSERVED alone.")
@@ -116,7 +116,7 @@ def simulate(
     from goldcheck.report.figures import save
     from goldcheck.report.scale_plots import scale_lambda_plot
     from goldcheck.stats import Design, simulate_design
-    from goldcheck.study.responses import read_parameters
+    from goldcheck.tables.responses import read_parameters
 
     if plot.suffix.lower() not in PLOT_FORMATS or not plot.parent.is_dir():
         raise InputError(f"--plot is {plot}. Name a .png, .svg or .pdf in a folder that exists.")

@@ -13,7 +13,7 @@ app = typer.Typer()
 @app.command()
 def status(study: StudyFile, as_json: AsJson = False) -> None:
     """Show the runs over time, with their units, failures and cost."""
-    from goldcheck.labellers.prices import format_cost
+    from goldcheck.labellers.providers.prices import format_cost
 
     found = goldcheck.status(study)
     if as_json:
@@ -43,7 +43,7 @@ def ledger(study: StudyFile, as_json: AsJson = False) -> None:
     """Show the ledger, and check its hash chain."""
     from goldcheck.db import ledger as chain
     from goldcheck.db.database import open_database
-    from goldcheck.report.wording import describe_entry
+    from goldcheck.report.ledger import describe_entry
     from goldcheck.study.loading import load_study
 
     with open_database(load_study(study)) as db, db.read() as connection:

@@ -55,9 +55,9 @@ def correct(
     """Correct a model's category shares with a random human audit."""
     from dataclasses import replace
 
+    from goldcheck.analysis.plain_files import read_for_correction, read_groups
+    from goldcheck.analysis.plain_labels import Reading
     from goldcheck.stats import gold_correct, gold_correct_by
-    from goldcheck.study.labelled import Reading
-    from goldcheck.study.plain_files import read_for_correction, read_groups
 
     if (period and not by) or (date_format and not period):
         raise InputError("--period needs --by, and --date-format needs --period.")
@@ -120,13 +120,13 @@ def compare(
     """Score a model, and a baseline, against human labels on the same units."""
     from dataclasses import replace
 
-    from goldcheck.labellers.dictionary import further_categories
-    from goldcheck.labellers.keywords import read_keywords
+    from goldcheck.analysis.plain_files import find_columns, read_for_comparison
+    from goldcheck.analysis.plain_labels import Reading
+    from goldcheck.labellers.keywords.dictionary import further_categories
+    from goldcheck.labellers.keywords.rules import read_keywords
     from goldcheck.stats import compare_labellers
     from goldcheck.stats.inputs import DEFAULT_SEED
     from goldcheck.stats.result import named
-    from goldcheck.study.labelled import Reading
-    from goldcheck.study.plain_files import find_columns, read_for_comparison
 
     if keywords and (baseline or baseline_column):
         raise InputError("There are two baselines. Give --keywords or baseline labels, not both.")

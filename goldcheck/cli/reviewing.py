@@ -32,7 +32,7 @@ def calls(
     """List the calls to the model, show one, or export them."""
     from goldcheck.db.calls import count_calls
     from goldcheck.db.database import open_database
-    from goldcheck.pipeline.calls import export_calls, list_calls, show_call
+    from goldcheck.exports.calls import export_calls, list_calls, show_call
     from goldcheck.study.loading import load_study
 
     if call:

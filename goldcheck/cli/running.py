@@ -13,7 +13,7 @@ from goldcheck.cli.output import AsJson, StudyFile, Yes, ask, print_json, show, 
 from goldcheck.report.console import console, printable
 
 if TYPE_CHECKING:
-    from goldcheck.pipeline.results import Results
+    from goldcheck.analysis.results import Results
 
 app = typer.Typer()
 DryRun = Annotated[

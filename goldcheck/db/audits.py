@@ -7,8 +7,8 @@ import pandas as pd
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from goldcheck.db.bulk import read_frame, write_frame
 from goldcheck.db.database import now
-from goldcheck.db.frames import read_frame, write_frame
 from goldcheck.db.schema import audits, codings, frames, strata
 
 STRATUM = {"id": "int32", "audit_id": "int32", "label": "str", "test_rate": "float64"}

@@ -7,8 +7,8 @@ import pandas as pd
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from goldcheck.db.bulk import read_frame
 from goldcheck.db.database import now
-from goldcheck.db.frames import read_frame
 from goldcheck.db.schema import calls, edits, labels, reviews, runs, units
 
 Row = dict[str, Any]

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from goldcheck.db import ledger
+from goldcheck.db.bulk import read_frame, write_frame
 from goldcheck.db.database import Database, now
-from goldcheck.db.frames import read_frame, write_frame
 from goldcheck.db.schema import gold_labels, gold_versions, units
 from goldcheck.study.hashing import fingerprint
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 from sqlalchemy.dialects import postgresql, sqlite
 
-from goldcheck.db.frames import read_frame
+from goldcheck.db.bulk import read_frame
 from goldcheck.db.schema import calls, labels
 
 Row = dict[str, Any]

@@ -9,8 +9,8 @@ from typing import Any
 from prefect.futures import PrefectFuture, wait
 from prefect.utilities.annotations import quote
 
-from goldcheck.pipeline.coder import Tally, open_coder
-from goldcheck.pipeline.work import Work
+from goldcheck.coding.live import Tally, open_coder
+from goldcheck.coding.work import Work
 from goldcheck.tasks import steps
 from goldcheck.tasks.artifacts import LiveProgress
 

@@ -12,11 +12,11 @@ from prefect.exceptions import CancelledRun, FailedRun
 from prefect.runtime import flow_run
 from prefect.states import Cancelled, Failed
 
+from goldcheck.coding.job import start_job
+from goldcheck.coding.selection import Rerun
 from goldcheck.errors import AlreadyRunningError, GoldcheckError, InputError
 from goldcheck.flows.coding import unwatched
 from goldcheck.flows.study import final_state, run_job
-from goldcheck.pipeline.job import start_job
-from goldcheck.pipeline.selection import Rerun
 from goldcheck.report.console import printable
 from goldcheck.study.loading import load_study
 

@@ -16,11 +16,11 @@ from goldcheck.errors import GoldcheckError
 from goldcheck.flows.server import LocalServer, local_server
 
 if TYPE_CHECKING:
+    from goldcheck.analysis.results import Results
+    from goldcheck.coding.job import Job
     from goldcheck.flows.coding import Watch
-    from goldcheck.pipeline.job import Job
-    from goldcheck.pipeline.results import Results
-    from goldcheck.pipeline.trials import Trials
-    from goldcheck.pipeline.tuning import Tuning
+    from goldcheck.tuning.ranking import Tuning
+    from goldcheck.tuning.trials import Trials
 
 T = TypeVar("T")
 HISTORY_SECONDS = 30
@@ -48,7 +48,7 @@ def run_here(job: "Job", server: LocalServer | None, watch: "Watch") -> "Results
 
 
 def tune_here(trials: "Trials", server: LocalServer | None, watch: "Watch") -> "Tuning":
-    from goldcheck.flows.tuning import run_trials
+    from goldcheck.flows.trials import run_trials
 
     return _as_flow(f"{trials.study.name}: tune", lambda: run_trials(trials, watch), server)
 

@@ -23,11 +23,11 @@ from prefect.states import Crashed
 from prefect.types.entrypoint import EntrypointType
 
 from goldcheck.errors import InputError, StorageError
+from goldcheck.exports.status import ask_to_stop, is_running
 from goldcheck.flows import deployed
 from goldcheck.flows.coding import stop_on_signals
 from goldcheck.flows.local import check_connection
 from goldcheck.flows.server import local_server
-from goldcheck.pipeline.status import ask_to_stop, is_running
 from goldcheck.study.settings import Study
 
 POLL_SECONDS = 2

@@ -13,12 +13,12 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled, Completed, Failed
 from prefect.types.entrypoint import EntrypointType
 
+from goldcheck.coding.job import Job
+from goldcheck.coding.live import Tally
+from goldcheck.coding.workers import Shards, take_shard
 from goldcheck.db.database import Database
 from goldcheck.errors import InputError
 from goldcheck.flows.coding import Watch, code_here, stop_on_signals, unwatched
-from goldcheck.pipeline.coder import Tally
-from goldcheck.pipeline.job import Job
-from goldcheck.pipeline.shards import Shards, take_shard
 from goldcheck.study.settings import WorkerSettings
 from goldcheck.tasks.artifacts import LiveProgress
 

@@ -6,10 +6,10 @@ from prefect import State
 from prefect.states import Cancelled, Completed, Failed
 from prefect.utilities.annotations import quote
 
+from goldcheck.analysis.analyses import wanted_analyses
+from goldcheck.analysis.results import Results
+from goldcheck.coding.job import Job
 from goldcheck.flows.coding import CANCELLED, Watch, code_here
-from goldcheck.pipeline.analyses import wanted_analyses
-from goldcheck.pipeline.job import Job
-from goldcheck.pipeline.results import Results
 from goldcheck.tasks import steps
 
 

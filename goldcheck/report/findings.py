@@ -6,7 +6,7 @@ from goldcheck.report.groups import group_views
 from goldcheck.report.numbers import Record, error_points, interval, percent, score
 from goldcheck.report.shares import headline, is_census, is_pilot, scope, worth
 from goldcheck.stats.result import counted, level
-from goldcheck.stats.shares import ROUNDING
+from goldcheck.stats.shares.simple import ROUNDING
 
 CATEGORIES_NAMED = 3
 PROVENANCE = {

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from goldcheck.report.numbers import Cells, Record, interval, percent, points
-from goldcheck.stats.groups import BLANK
-from goldcheck.stats.intervals import critical_value
 from goldcheck.stats.result import counted, level
-from goldcheck.stats.shares import ROUNDING
+from goldcheck.stats.shares.groups import BLANK
+from goldcheck.stats.shares.simple import ROUNDING
+from goldcheck.stats.survey.intervals import critical_value
 
 ALL_CATEGORIES_UP_TO = 6
 CATEGORIES_PICKED = 4

@@ -10,10 +10,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from goldcheck.labellers.prices import format_cost
+from goldcheck.labellers.providers.prices import format_cost
 from goldcheck.report import audit, findings, groups, methods, numbers, scale, shares
+from goldcheck.report.ledger import describe_entry, in_words
 from goldcheck.report.numbers import Record
-from goldcheck.report.wording import describe_entry, in_words
 from goldcheck.stats.result import counted, level
 
 LEDGER_ENDS = 12

@@ -28,8 +28,8 @@ from goldcheck.report.figures import (
 )
 from goldcheck.report.findings import leading
 from goldcheck.report.numbers import Record
+from goldcheck.stats.agreement.scores import NO_ANSWER
 from goldcheck.stats.result import level
-from goldcheck.stats.scores import NO_ANSWER
 
 MOST_CATEGORIES = 80  # what a printed page holds
 ROOMY_CATEGORIES = 30

@@ -22,7 +22,7 @@ class Counts(typing.Protocol):
 
 
 def describe(counts: Counts, seconds: float) -> str:
-    from goldcheck.labellers.prices import format_cost
+    from goldcheck.labellers.providers.prices import format_cost
 
     return (
         f"{counts.done:,}/{counts.total:,} units, {counts.done / max(seconds, 0.1):,.0f}/s, "

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from goldcheck.labellers.prices import format_cost
+from goldcheck.labellers.providers.prices import format_cost
 from goldcheck.report.console import printable, text_table
 from goldcheck.report.findings import coverage, findings, leading, provenance, share_rows
 from goldcheck.report.groups import grouping_name

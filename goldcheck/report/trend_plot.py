@@ -21,8 +21,8 @@ from goldcheck.report.figures import (
 )
 from goldcheck.report.groups import GroupView
 from goldcheck.report.numbers import Record
-from goldcheck.stats.groups import BLANK
 from goldcheck.stats.result import level
+from goldcheck.stats.shares.groups import BLANK
 
 PERIOD = re.compile(r"(\d+)(?:-([WQ]?)(\d+))?")
 IN_A_YEAR = {"W": 53, "Q": 4, "": 12}

@@ -1,8 +1,10 @@
 """The statistics: arrays and frames in, named results out, and no I/O."""
 
-from goldcheck.stats.comparison import Comparison, Difference, compare_labellers
-from goldcheck.stats.correction import Correction, gold_correct
-from goldcheck.stats.groups import GroupShares, gold_correct_by
+from goldcheck.stats.agreement.comparison import Comparison, Difference, compare_labellers
+from goldcheck.stats.agreement.ranking import Ranking, rank_labellers
+from goldcheck.stats.agreement.reliability import Reliability, krippendorff_alpha
+from goldcheck.stats.agreement.scores import NO_ANSWER, LabellerScores, Score
+from goldcheck.stats.agreement.stability import Stability, label_stability
 from goldcheck.stats.irt import (
     Calibration,
     ConvergenceError,
@@ -21,13 +23,11 @@ from goldcheck.stats.irt import (
     tune_lambda_ability_risk_crossfit,
 )
 from goldcheck.stats.linking import normalise_text
-from goldcheck.stats.planning import AuditPlan, plan_audit
-from goldcheck.stats.ranking import Ranking, rank_labellers
-from goldcheck.stats.reliability import Reliability, krippendorff_alpha
 from goldcheck.stats.result import Result, plain
-from goldcheck.stats.scores import NO_ANSWER, LabellerScores, Score
-from goldcheck.stats.share_grid import ShareGrid, share_lambda_grid
-from goldcheck.stats.stability import Stability, label_stability
+from goldcheck.stats.shares.correction import Correction, gold_correct
+from goldcheck.stats.shares.groups import GroupShares, gold_correct_by
+from goldcheck.stats.shares.lambda_grid import ShareGrid, share_lambda_grid
+from goldcheck.stats.shares.planning import AuditPlan, plan_audit
 
 __all__ = [
     "NO_ANSWER",

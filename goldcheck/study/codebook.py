@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from goldcheck.study.labels import fold, yes_no
+from goldcheck.tables.spelling import fold, yes_no
 
 MAX_CATEGORIES = 1000  # over all variables: the most enum values that OpenAI takes in a schema
 YES_NO = {"yes": "", "no": ""}

@@ -11,7 +11,7 @@ from httpx import HTTPError
 from prefect import artifacts
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
-from goldcheck.pipeline.results import Results
+from goldcheck.analysis.results import Results
 from goldcheck.report.markdown import pages
 from goldcheck.report.progress import Counts, describe
 

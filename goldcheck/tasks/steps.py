@@ -6,13 +6,13 @@ from typing import Any
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from goldcheck.pipeline.analyses import ANALYSES
-from goldcheck.pipeline.coder import Coder
-from goldcheck.pipeline.evidence import gather_evidence
-from goldcheck.pipeline.publish import publish
-from goldcheck.pipeline.tuning import rank_trials
-from goldcheck.pipeline.work import Chunk
+from goldcheck.analysis.analyses import ANALYSES
+from goldcheck.analysis.evidence import gather_evidence
+from goldcheck.coding.live import Coder
+from goldcheck.coding.work import Chunk
+from goldcheck.exports.publish import publish
 from goldcheck.tasks.artifacts import show_results
+from goldcheck.tuning.ranking import rank_trials
 
 
 def step(name: str, function: Callable[..., Any], run_name: str | None = None) -> Any:

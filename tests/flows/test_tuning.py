@@ -5,7 +5,7 @@ import pytest
 import goldcheck
 from goldcheck.errors import InputError
 from goldcheck.study.loading import load_study
-from goldcheck.study.variants import candidates
+from goldcheck.tuning.candidates import candidates
 from tests.commands import goldcheck as command
 from tests.commands import json_of
 from tests.stub import answer, error

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from goldcheck.errors import InputError
-from goldcheck.labellers.keywords import read_keywords
-from goldcheck.study.tables import read_table
+from goldcheck.labellers.keywords.rules import read_keywords
+from goldcheck.tables.reading import read_table
 from tests.shared_data import shared
 
 

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from goldcheck.labellers.pace import Pacer
+from goldcheck.labellers.providers.pace import Pacer
 
 
 def simulate(allowed, seconds, random_share=0.0, tokens=(1, 1), **limits):

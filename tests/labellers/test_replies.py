@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from goldcheck.labellers.answers import read_answers
-from goldcheck.labellers.apis import Usage, api_for
-from goldcheck.labellers.faults import classify_fault
-from goldcheck.labellers.replies import read_reply
+from goldcheck.labellers.providers.answers import read_answers
+from goldcheck.labellers.providers.apis import Usage, api_for
+from goldcheck.labellers.providers.faults import classify_fault
+from goldcheck.labellers.providers.replies import read_reply
 from goldcheck.study.codebook import Variable
 
 CASES = {

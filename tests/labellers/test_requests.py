@@ -15,7 +15,7 @@ from openai.types.chat.completion_create_params import CompletionCreateParamsNon
 from typing_extensions import get_type_hints, is_typeddict
 
 from goldcheck.errors import InputError
-from goldcheck.labellers import endpoint
+from goldcheck.labellers.providers import endpoint
 from goldcheck.study.loading import load_study
 from goldcheck.study.protocol import resolve_protocol
 from goldcheck.study.settings import Effort

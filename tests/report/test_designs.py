@@ -3,7 +3,7 @@
 import pytest
 
 from goldcheck import audit
-from goldcheck.pipeline.selection import Pilot
+from goldcheck.coding.selection import Pilot
 from goldcheck.report.markdown import pages
 from goldcheck.report.methods import methods_paragraph
 from goldcheck.report.shares import worth

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from goldcheck.pipeline import analyses
-from goldcheck.pipeline.evidence import gather_evidence
-from goldcheck.pipeline.job import start_job
-from goldcheck.pipeline.publish import publish
+from goldcheck.analysis import analyses
+from goldcheck.analysis.evidence import gather_evidence
+from goldcheck.coding.job import start_job
+from goldcheck.exports.publish import publish
 from goldcheck.report.findings import findings
 from goldcheck.report.html import render_report
 from goldcheck.study.loading import load_study

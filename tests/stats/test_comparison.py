@@ -10,7 +10,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from goldcheck.errors import InputError
 from goldcheck.stats import NO_ANSWER, compare_labellers
-from goldcheck.stats.bootstrap import resample_counts
+from goldcheck.stats.agreement.bootstrap import resample_counts
 
 
 def labels(n=300, seed=0):

@@ -11,8 +11,8 @@ from scipy.stats import norm
 from statsmodels.stats.proportion import proportion_confint
 
 from goldcheck.stats.cells import Cells, count_cells
-from goldcheck.stats.intervals import score_margins, wilson_limits
-from goldcheck.stats.shares import estimate_shares
+from goldcheck.stats.shares.simple import estimate_shares
+from goldcheck.stats.survey.intervals import score_margins, wilson_limits
 from tests.shared_data import shared
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference/correction.json").read_text())

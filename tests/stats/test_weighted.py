@@ -7,8 +7,8 @@ from statsmodels.stats.contingency_tables import mcnemar
 
 from goldcheck.errors import InputError
 from goldcheck.stats import compare_labellers, share_lambda_grid
-from goldcheck.stats.design import Design
-from goldcheck.stats.weighted import Weighting
+from goldcheck.stats.agreement.weighted import Weighting
+from goldcheck.stats.survey.design import Design
 
 SIZES = {"heavy": 9_000, "light": 1_000}
 STRATA = np.repeat(["heavy", "light"], [120, 180])

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from goldcheck.errors import InputError
-from goldcheck.labellers.keywords import read_keywords
+from goldcheck.labellers.keywords.rules import read_keywords
 from goldcheck.report.groups import group_views
 from goldcheck.study.loading import load_study
 from goldcheck.study.templates import TEMPLATES, write_demo, write_study
-from goldcheck.study.variants import candidates
+from goldcheck.tuning.candidates import candidates
 from tests.studies import run_plain
 
 DEMO_FILES = {"study.toml", "corpus.csv", "gold.csv", "keywords.csv", "README.md"}

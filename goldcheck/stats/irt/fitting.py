@@ -10,7 +10,6 @@ import pandas as pd
 
 from goldcheck.errors import InputError
 from goldcheck.stats.inputs import MISSING, Floats, check_conf
-from goldcheck.stats.intervals import critical_value
 from goldcheck.stats.irt.estimator import Estimate, Estimator, ProcedureCheck
 from goldcheck.stats.irt.likelihood import Model, one_blas_thread
 from goldcheck.stats.irt.newton import Failure, rough_slopes, starting_values
@@ -25,6 +24,7 @@ from goldcheck.stats.irt.responses import (
     unvarying,
 )
 from goldcheck.stats.result import Block, Result, counted, level, named, plain
+from goldcheck.stats.survey.intervals import critical_value
 
 _FEW_ROWS = 100
 _FEWEST_GENERATED = 2

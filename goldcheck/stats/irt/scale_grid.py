@@ -10,8 +10,6 @@ import numpy as np
 import pandas as pd
 
 from goldcheck.stats.inputs import DEFAULT_SEED, Floats, check_conf, check_count
-from goldcheck.stats.intervals import critical_value
-from goldcheck.stats.irt.design import Design
 from goldcheck.stats.irt.estimator import LAMBDA_GRID, Estimate, Estimator
 from goldcheck.stats.irt.fitting import Problem
 from goldcheck.stats.irt.likelihood import Model, one_blas_thread
@@ -19,7 +17,9 @@ from goldcheck.stats.irt.newton import Failure
 from goldcheck.stats.irt.patterns import Sample
 from goldcheck.stats.irt.quadrature import too_few_nodes
 from goldcheck.stats.irt.responses import Table, read_responses, unvarying
+from goldcheck.stats.irt.scenario import Design
 from goldcheck.stats.result import Block, Result, counted, level
+from goldcheck.stats.survey.intervals import critical_value
 
 _MEASURES = ("bias_a", "bias_d", "risk", "coverage")
 _RISK = _MEASURES.index("risk")

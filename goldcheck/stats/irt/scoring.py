@@ -5,6 +5,7 @@ import pandas as pd
 
 from goldcheck.errors import InputError
 from goldcheck.stats.irt.abilities import BOUND, estimate_abilities, mean_risk
+from goldcheck.stats.irt.calibration import Calibration
 from goldcheck.stats.irt.fitting import IrtFit
 from goldcheck.stats.irt.likelihood import one_blas_thread
 from goldcheck.stats.irt.patterns import compress
@@ -15,7 +16,6 @@ from goldcheck.stats.irt.responses import (
     read_items,
     read_responses,
 )
-from goldcheck.stats.irt.tuning import Calibration
 
 
 @one_blas_thread()

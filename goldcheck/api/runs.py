@@ -1,0 +1,154 @@
+"""Running a study from Python. Imports wait until a call, so that commands start fast."""
+
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from goldcheck.errors import InputError
+
+if TYPE_CHECKING:
+    from goldcheck.analysis.results import Results
+    from goldcheck.coding.selection import Pilot, Rerun
+    from goldcheck.labellers.providers.prices import Estimate
+    from goldcheck.tuning.ranking import Tuning
+
+StudyFile = str | PathLike[str]
+Agreement = bool | Callable[[str], bool]
+
+
+def run(
+    study: StudyFile,
+    *,
+    sample: int | None = None,
+    seed: int | None = None,
+    yes: Agreement = False,
+    progress: bool = True,
+) -> "Results":
+    """Code what is not yet coded, analyse it and write the report.
+
+    `sample` makes it a pilot of that many random units. Recoding a corpus under a changed protocol
+    raises NotConfirmedError, which states the cost, unless `yes` is true, or is a function that
+    gets that statement and returns true. A partial or failed run returns as well: see
+    `results.run.status`.
+    """
+    return _execute(study, yes, progress, lambda: _pilot(sample, seed))
+
+
+def rerun(
+    study: StudyFile,
+    *,
+    run: int | None = None,
+    batch: int | None = None,
+    reason: str | None = None,
+    yes: Agreement = True,
+    progress: bool = True,
+) -> "Results":
+    """Resend the excluded units, or those of one run, batch or reason. Then analyse again."""
+    from goldcheck.coding.selection import Rerun
+
+    return _execute(study, yes, progress, lambda: Rerun(run, batch, reason))
+
+
+def dry_run(study: StudyFile, *, sample: int | None = None, seed: int | None = None) -> "Estimate":
+    """The units, tokens and cost of the next `run`. Sends and stores nothing."""
+    from goldcheck.coding import job
+    from goldcheck.study.loading import load_study
+
+    return job.dry_run(load_study(study), _pilot(sample, seed))
+
+
+def tune(
+    study: StudyFile,
+    *,
+    models: Sequence[str] = (),
+    batch_sizes: Sequence[int] = (),
+    repeats: int = 0,
+    shuffles: int = 0,
+    sample: int | None = None,
+    seed: int | None = None,
+    progress: bool = True,
+) -> "Tuning":
+    """Code the dev split under the study's protocol and others, and rank them.
+
+    The others are the study's [[tune]] tables, one for each of `models` and `batch_sizes`,
+    `repeats` of its own, and `shuffles` of its categories' order.
+    """
+    from goldcheck.flows.local import prefect_server, tune_here
+    from goldcheck.report.progress import ProgressBar
+    from goldcheck.study.loading import load_study
+    from goldcheck.tuning.candidates import candidates
+
+    settings = load_study(study)
+    protocols = candidates(settings, models, batch_sizes, repeats, shuffles)
+    with ProgressBar(visible=progress) as bar, prefect_server() as server:
+        from goldcheck.tuning.trials import start_trials
+
+        with start_trials(settings, protocols, _pilot(sample, seed)) as trials:
+            bar.announce("Starting Prefect")
+            return tune_here(trials, server, bar.watch)
+
+
+def dry_tune(
+    study: StudyFile, *, sample: int | None = None, seed: int | None = None, **protocols: Any
+) -> dict[str, "Estimate"]:
+    """What `tune` would send under each protocol, given the same arguments."""
+    from goldcheck.study.loading import load_study
+    from goldcheck.tuning.candidates import candidates
+    from goldcheck.tuning.trials import estimate_trials
+
+    settings = load_study(study)
+    return estimate_trials(settings, candidates(settings, **protocols), _pilot(sample, seed))
+
+
+def serve(
+    study: StudyFile,
+    cron: str | None = None,
+    *,
+    timezone: str | None = None,
+    port: int = 4200,
+    ready: Callable[[dict[str, str | None]], None] = print,
+) -> None:
+    """Run the study on a schedule and from the Prefect UI, until Ctrl-C.
+
+    `timezone` defaults to this machine's. `port` is for the server that starts if none is
+    configured. `ready` is told the schedule and the UI's address.
+    """
+    from tzlocal import get_localzone_name
+
+    from goldcheck.coding.job import check_unattended
+    from goldcheck.flows import serving
+    from goldcheck.study.loading import load_study
+
+    settings, zone = load_study(study), timezone or get_localzone_name() or "UTC"
+    check_unattended(settings)
+    about = {"study": settings.name, "cron": cron, "timezone": zone}
+    serving.serve(settings, cron, zone, port, lambda ui: ready({**about, "ui": ui}))
+
+
+def _pilot(sample: int | None, seed: int | None) -> "Pilot | None":
+    from goldcheck.coding.selection import Pilot
+
+    if sample is None and seed is not None:
+        raise InputError("--seed chooses the units of a pilot, so it needs --sample.")
+    return None if sample is None else Pilot(sample, seed)
+
+
+def _execute(
+    file: StudyFile, yes: Agreement, progress: bool, part: Callable[[], "Rerun | Pilot | None"]
+) -> "Results":
+    """`part` is a function so that its imports overlap with the server's start."""
+    from goldcheck.flows.local import prefect_server, run_here
+    from goldcheck.report.progress import ProgressBar
+    from goldcheck.study.loading import load_study
+
+    study = load_study(file)
+    with ProgressBar(visible=progress) as bar, prefect_server() as server:
+        from goldcheck.coding.job import start_job
+
+        def confirm(question: str) -> bool:
+            with bar.paused():
+                return yes(question) if callable(yes) else yes
+
+        with start_job(study, confirm, part()) as job:
+            bar.announce("Starting Prefect")
+            return run_here(job, server, bar.watch)

@@ -1,0 +1,265 @@
+"""Sending a run's batches. One event loop owns the connections, the limits and the stop flag."""
+
+import asyncio
+import gc
+import itertools
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import orjson
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+
+from goldcheck.coding.work import Chunk, Suspicion, Work
+from goldcheck.coding.writer import Writer
+from goldcheck.db import runs
+from goldcheck.db.units import load_texts
+from goldcheck.errors import StorageError
+from goldcheck.labellers.outcomes import CONTENT_REASONS, Outcome, Reason
+from goldcheck.labellers.providers.answers import Answer, read_label
+from goldcheck.labellers.providers.budget import Budget
+from goldcheck.labellers.providers.endpoint import Endpoint, Unit, render_message
+from goldcheck.labellers.providers.guard import Guard, Stop
+from goldcheck.labellers.providers.pace import Pacer
+from goldcheck.labellers.providers.prices import BYTES_PER_TOKEN, find_pricer
+from goldcheck.labellers.providers.replies import blame_texts
+from goldcheck.labellers.providers.sender import Call, Sender
+from goldcheck.study.masking import prepare
+
+COMMIT_SECONDS = 0.2
+PROBE_SECONDS = 5  # the first request goes alone: it finds a bad key, and fills the prompt cache
+GRACE_SECONDS = 15  # for replies in flight when asked to stop; Prefect's Cancel kills after 30
+OUT_OF_BUDGET = Stop("max_cost", "The next request could have gone over [model] max_cost.")
+
+
+@dataclass
+class Tally:
+    total: int
+    done: int = 0
+    failed: int = 0
+    excluded: int = 0
+    cost: float | None = 0
+    stopping: bool = False
+
+
+@contextmanager
+def open_coder(work: Work) -> Iterator["Coder"]:
+    """The loop has a thread of its own, so that it works in a notebook and no signal cuts in."""
+    with _rare_garbage_collection(), start_blocking_portal() as portal:
+        coder = Coder(work, portal)
+        try:
+            yield coder
+        except BaseException:
+            coder.interrupt("The run failed while it was sending.")
+            raise
+        finally:
+            portal.call(coder.close)
+    if coder.stopped:
+        with work.db.write() as connection:
+            runs.record_stop(connection, work.run_id, coder.stopped.reason, coder.stopped.message)
+
+
+@contextmanager
+def _rare_garbage_collection() -> Iterator[None]:
+    """At its default pace the collector keeps rescanning the many objects that Prefect imports."""
+    before = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+class Coder:
+    """`code` and `interrupt` may be called from any thread. The rest runs on the loop."""
+
+    def __init__(self, work: Work, portal: BlockingPortal) -> None:
+        settings, protocol = work.settings, work.locked.protocol
+        self._work, self._portal, self._protocol = work, portal, protocol
+        self.tally = Tally(len(work.pending))
+        self.stopped: Stop | None = None
+        self._stopping = asyncio.Event()
+        self._turn = asyncio.Lock()  # chunks start their batches one after the other
+        self._slot_freed = asyncio.Event()
+        self._flying: set[asyncio.Task[None]] = set()
+        self._probe_ends: float | None = None
+        self._interrupted = False
+        self._budget = Budget(protocol, find_pricer(protocol, settings.price), settings.max_cost)
+        self._endpoint = Endpoint(protocol, settings)
+        pacer = Pacer(settings.requests_per_minute, settings.tokens_per_minute)
+        self._sender = Sender(
+            self._endpoint,
+            pacer,
+            settings.max_attempts,
+            self._stopping,
+            self._afford,
+            self._budget.charge,
+        )
+        self._writer = Writer(work)
+        self._guard = Guard(settings.concurrency, work.last_stop)
+        suspicion = work.pending["suspicion"]
+        self._suspects = suspicion[suspicion != Suspicion.NONE].to_dict()
+        self._committer = portal.start_task_soon(self._commit_regularly)
+
+    def code(self, chunk: Chunk) -> None:
+        """Returns when every batch of the chunk has ended, or the run has stopped."""
+        self._portal.call(self._code, chunk)
+
+    def interrupt(self, message: str) -> None:
+        """Send nothing more. Replies in flight get a grace period, which a second call ends."""
+        self._portal.start_task_soon(self._interrupt, message)
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._flying, return_exceptions=True)
+        self._committer.cancel()
+        await self._endpoint.close()
+        self._writer.close()
+
+    async def _code(self, chunk: Chunk) -> None:
+        try:
+            async with asyncio.TaskGroup() as batches, self._turn:
+                if self.stopped:
+                    return
+                units, size = self._load(chunk), self._protocol.batch_size
+                if self._protocol.provider == "column":
+                    self._import(units)
+                    return
+                for number, start in enumerate(range(0, len(units), size), chunk.first_batch):
+                    call = self._call_for(units[start : start + size])
+                    if not (await self._admit() and await self._afford(call)):
+                        return
+                    task = batches.create_task(self._send_batch(number, call))
+                    self._flying.add(task)
+                    task.add_done_callback(self._landed)
+        finally:
+            self._commit()
+
+    def _load(self, chunk: Chunk) -> list[Unit]:
+        ids = chunk.pending.index.tolist()
+        try:
+            with self._work.db.read() as connection:
+                texts = load_texts(connection, ids)
+        except StorageError as error:
+            self._stop(Stop("storage", str(error)))
+            return []
+        hashes = chunk.pending["input_hash"].tolist()
+        units = [Unit(unit, hashed, *texts[unit]) for unit, hashed in zip(ids, hashes, strict=True)]
+        alters = self._protocol.mask or self._protocol.max_words
+        return [self._prepared(unit) for unit in units] if alters else units
+
+    def _prepared(self, unit: Unit) -> Unit:
+        mask, max_words = self._protocol.mask, self._protocol.max_words
+        text, altered = prepare(unit.text, orjson.loads(unit.fields), mask, max_words)
+        return unit._replace(text=text, altered=altered)
+
+    def _import(self, units: list[Unit]) -> None:
+        variables, columns = self._protocol.codebook.variables, self._protocol.columns
+        answers = [
+            {name: read_label(fields.get(columns[name]), spec) for name, spec in variables.items()}
+            for fields in (orjson.loads(unit.fields) for unit in units)
+        ]
+        self._writer.add_labels(units, answers)
+        self._count(answers)
+
+    def _call_for(self, units: Sequence[Unit]) -> Call:
+        prompt = render_message(units)
+        return Call(units, prompt, (self._protocol.fixed_bytes + len(prompt)) // BYTES_PER_TOKEN)
+
+    async def _admit(self) -> bool:
+        """Wait for a free slot. False once the run has stopped."""
+        if self._probe_ends is None:
+            self._probe_ends = time.monotonic() + PROBE_SECONDS
+            asyncio.get_running_loop().call_later(PROBE_SECONDS + 0.01, self._slot_freed.set)
+        while not self.stopped:
+            probing = not self.tally.done and time.monotonic() < self._probe_ends
+            if len(self._flying) < (1 if probing else self._guard.window):
+                return True
+            self._slot_freed.clear()
+            await self._slot_freed.wait()
+        return False
+
+    async def _afford(self, call: Call) -> bool:
+        """Wait until the budget has room, as it may when the requests in flight prove cheap."""
+        while not self.stopped and not self._budget.reserve(call):
+            if not self._budget.has_reservations:
+                self._stop(OUT_OF_BUDGET)
+            await asyncio.sleep(0.01)
+        return not self.stopped
+
+    def _landed(self, task: asyncio.Task[None]) -> None:
+        self._flying.discard(task)
+        self._slot_freed.set()
+
+    async def _send_batch(self, batch: int, call: Call) -> None:
+        try:
+            await self._send(f"{self._work.run_id}-{batch}", batch, call)
+        except Exception as error:
+            # A fault of ours must not cancel the other batches, whose replies are paid for.
+            self._stop(Stop("error", f"Sending failed with {type(error).__name__}."))
+
+    async def _send(self, name: str, batch: int, call: Call) -> None:
+        await self._sender.send(call)
+        if (reply := call.reply) is None:
+            return
+        units = call.units
+        suspicion = max(self._suspects.get(unit.id, Suspicion.NONE) for unit in units)
+        blamed = suspicion == Suspicion.REJECTED_AMONG_ANSWERS
+        if blamed or (suspicion and len(units) > 1):
+            reply = blame_texts(reply)
+        self._writer.add_call(name, batch, call, reply)
+        self.tally.cost = self._budget.cost
+        if stop := self._guard.judge(batch, reply, expected=blamed):
+            self._stop(stop)
+        if reply.reason not in CONTENT_REASONS or len(units) == 1:
+            self._writer.add_labels(units, reply.answers, batch, name)
+            self._count(reply.answers)
+            self.tally.excluded += len(units) * (reply.outcome is Outcome.EXCLUDED)
+            return
+        for letter, half in (("a", units[: len(units) // 2]), ("b", units[len(units) // 2 :])):
+            await self._send(name + letter, batch, self._call_for(half))
+
+    def _count(self, answers: Sequence[Answer]) -> None:
+        self.tally.done += len(answers)
+        self.tally.failed += sum(
+            any(label is None for label, _ in answer.values()) for answer in answers
+        )
+
+    def _stop(self, stop: Stop) -> None:
+        self.stopped = self.stopped or stop
+        self._stopping.set()
+        self._slot_freed.set()
+
+    async def _interrupt(self, message: str) -> None:
+        self._stop(Stop(Reason.STOPPED, message))
+        grace = 0 if self._interrupted else GRACE_SECONDS
+        self._interrupted = self.tally.stopping = True
+        asyncio.get_running_loop().call_later(grace, self._abandon)
+
+    def _abandon(self) -> None:
+        for task in self._flying:
+            task.cancel()
+
+    def _commit(self) -> None:
+        # On the loop, on purpose: while the database hangs, nothing more is sent.
+        if self.stopped and self.stopped.reason == "storage":
+            return
+        try:
+            self._writer.commit()
+        except StorageError as error:
+            self.stopped = None  # this cause outranks any other
+            self._stop(Stop("storage", str(error)))
+
+    async def _commit_regularly(self) -> None:
+        for beat in itertools.count(1):
+            await asyncio.sleep(COMMIT_SECONDS)
+            self._commit()
+            if beat % 5 == 0 and not self.stopped:
+                await self._follow_run()
+
+    async def _follow_run(self) -> None:
+        """Another process can stop the run, or take over after this one has lost its lock."""
+        with suppress(StorageError), self._work.db.read() as connection:  # commits will tell
+            run = runs.get_run(connection, self._work.run_id)
+            if run["status"] != "running" or run["stopped"] not in (None, OUT_OF_BUDGET.reason):
+                await self._interrupt("Stopped by another process.")

@@ -1,0 +1,56 @@
+"""The plain labeller that the model is compared with."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from goldcheck.corpus.reading import field_values
+from goldcheck.db.units import load_texts
+from goldcheck.labellers.keywords.rules import KeywordRules, read_keywords
+from goldcheck.study.codebook import Variable
+from goldcheck.study.hashing import fingerprint
+from goldcheck.study.settings import Study
+
+
+@dataclass(frozen=True)
+class Baseline:
+    variable: str
+    spec: Variable
+    rules: KeywordRules | None
+    column: str | None
+
+    def label(self, connection: Connection, units: pd.DataFrame) -> "pd.Series[str]":
+        if self.rules:
+            texts = load_texts(connection, units.index.tolist())
+            labels = [self.rules.label(texts[unit][0]) for unit in units.index]
+        else:
+            labels = [
+                self.spec.match(cell) for cell in field_values(units["fields"], self.column or "")
+            ]
+        return pd.Series(labels, units.index, "str")
+
+    def describe(self, labels: "pd.Series[str]") -> dict[str, str | int]:
+        """Its hash freezes it: other rules, or other labels, are a new look at the test split."""
+        if self.rules:
+            frozen = {"kind": "keywords", "hash": self.rules.hash}
+            return {"variable": self.variable, **frozen, "n_keywords": self.rules.n_keywords}
+        frozen = {"kind": "column", "hash": fingerprint(labels.fillna("").tolist())}
+        return {"variable": self.variable, **frozen, "column": self.column or ""}
+
+
+def read_baseline(study: Study) -> Baseline | None:
+    settings = study.baseline
+    if settings is None:
+        return None
+    spec = study.codebook.variables[settings.variable]
+    if settings.keywords is None:
+        return Baseline(settings.variable, spec, None, settings.column)
+    rules = read_keywords(
+        settings.keywords,
+        variable=settings.variable,
+        categories=list(spec.categories),
+        residual=spec.nothing_here,
+        encoding=settings.encoding,
+    )
+    return Baseline(settings.variable, spec, rules, None)

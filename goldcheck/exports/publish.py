@@ -1,0 +1,121 @@
+"""Ending a run: put the results together, write the files, and close the run's record."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import orjson
+import pandas as pd
+
+from goldcheck.analysis.analyses import published_numbers
+from goldcheck.analysis.evidence import Evidence
+from goldcheck.analysis.notices import left_out, notices
+from goldcheck.analysis.results import Results
+from goldcheck.analysis.scale import ability_scores
+from goldcheck.coding.job import Job
+from goldcheck.coding.summary import close_run
+from goldcheck.corpus.progress import Progress
+from goldcheck.db import ledger
+from goldcheck.db import units as unit_store
+from goldcheck.errors import StorageError
+from goldcheck.labellers.outcomes import Outcome
+from goldcheck.report.html import render_report
+from goldcheck.stats import plain
+from goldcheck.tables.writing import write_table
+
+
+def publish(
+    job: Job, evidence: Evidence, analyses: Mapping[str, Any], errors: Mapping[str, str]
+) -> Results:
+    study, numbers = job.study, published_numbers(evidence, analyses)
+    items = numbers["calibration"] and numbers["calibration"].items
+    with job.db.write() as connection:
+        run = close_run(connection, job, evidence.progress, bool(errors), items=plain(items))
+        entries = ledger.entries(connection)
+    results = Results(
+        study={
+            "name": study.name,
+            "seed": study.seed,
+            "synthetic": study.synthetic,
+            "scale": evidence.scale,
+        },
+        run=run,
+        notices=list(notices(study, evidence, run, analyses, errors)),
+        **numbers,
+        left_out=list(left_out(study, evidence, analyses)),
+        errors=dict(errors),
+        protocol={
+            "hash": job.locked.hash,
+            "label": job.locked.label,
+            "locked_at": job.locked.locked_at,
+            **job.locked.protocol.model_dump(mode="json"),
+        },
+        gold=_describe_gold(job, evidence),
+        baseline=evidence.baseline_details,
+        ledger=entries,
+        folder=results_folder(job, run.started_at),
+    )
+    try:
+        _write_files(job, label_table(job, evidence.progress, items), results)
+    except OSError as error:
+        raise StorageError(
+            f"Cannot write {error.filename or results.folder}: {error.strerror}. "
+            "The labels are stored; run again to write the results."
+        ) from error
+    return results
+
+
+def results_folder(job: Job, started_at: str) -> Path:
+    kind = "pilot" if job.kind == "pilot" else "run"
+    return job.folder / "results" / f"{started_at[:19].replace(':', '')}-{kind}-{job.run_id}"
+
+
+def _describe_gold(job: Job, evidence: Evidence) -> dict[str, Any] | None:
+    settings = job.study.gold
+    if evidence.gold_details is None:
+        return None
+    labellers = ["model", "baseline"] if job.baseline else ["model"]
+    return {
+        **settings.model_dump(include={"labelled_by", "status", "independent_of"}),
+        "not_independent_of": [who for who in labellers if who not in settings.independent_of],
+        **evidence.gold_details,
+    }
+
+
+def label_table(job: Job, progress: Progress, items: pd.DataFrame | None) -> pd.DataFrame:
+    """A row for each unit of the corpus, in order of arrival. `items` is the calibrated scale."""
+    units = progress.units[progress.units["in_corpus"]].sort_values("position")
+    scored = units["outcome"] != Outcome.EXCLUDED
+    table = pd.concat([units["key"].rename("id"), progress.labels.loc[units.index]], axis="columns")
+    if items is not None:
+        table = table.join(ability_scores(items, table))
+    table = table.assign(
+        outcome=units["outcome"],
+        reason=units["reason"],
+        scored=scored,
+        source=pd.Series(job.locked.protocol.source, units.index, "str").where(scored),
+    )
+    if job.study.corpus.id is None:  # the text is then the only way to join
+        with job.db.read() as connection:
+            texts = unit_store.load_texts(connection, units.index.tolist())
+        table["text"] = [texts[unit][0] for unit in units.index]
+    return table
+
+
+def _write_files(job: Job, labels: pd.DataFrame, results: Results) -> None:
+    folder, content = results.folder, results.to_dict()
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "results.json").write_bytes(orjson.dumps(content, option=orjson.OPT_INDENT_2))
+    write_table(labels, folder / "labels.csv")
+    (folder / "report.html").write_text(render_report(content), encoding="utf-8")
+    if job.kind != "pilot":
+        _copy_to_latest(folder)
+
+
+def _copy_to_latest(folder: Path) -> None:
+    latest = folder.with_name("latest")
+    latest.mkdir(exist_ok=True)
+    drafts = [Path(shutil.copyfile(f, latest / f".{f.name}")) for f in folder.iterdir()]
+    for draft in drafts:  # no reader ever sees half a file
+        draft.replace(latest / draft.name[1:])

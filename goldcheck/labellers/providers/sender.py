@@ -1,0 +1,110 @@
+"""The one retry loop."""
+
+import asyncio
+import random
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tenacity import AsyncRetrying, RetryCallState, wait_exponential_jitter
+
+from goldcheck.labellers.outcomes import Reason
+from goldcheck.labellers.providers.endpoint import Endpoint, Unit
+from goldcheck.labellers.providers.faults import Fault
+from goldcheck.labellers.providers.pace import Pacer
+from goldcheck.labellers.providers.replies import Reply
+
+LONGEST_WAIT = 300  # told to wait longer, a batch is left for a rerun
+MOST_FREE_ATTEMPTS = 50
+BACKOFF = wait_exponential_jitter(multiplier=0.5, max=30, jitter=0.5)
+# Rate limits count by the minute, so the default attempts must span one.
+THROTTLED_BACKOFF = wait_exponential_jitter(multiplier=2, max=60, jitter=2)
+
+
+@dataclass(slots=True)
+class Call:
+    units: Sequence[Unit]
+    prompt: str
+    tokens: int  # an estimate
+    latency: float = 0
+    cost: float | None = 0.0  # of all its attempts; None if unknown
+    reply: Reply | None = None  # the last one; None if the run stopped before any
+    attempts: int = 0
+    free_attempts: int = 0
+    accepted_before: int = 0  # the pacer's count at the last attempt
+
+    @property
+    def fault(self) -> Fault | None:
+        return self.reply.fault if self.reply else None
+
+
+class Sender:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        pacer: Pacer,
+        max_attempts: int,
+        stopping: asyncio.Event,
+        afford: Callable[[Call], Awaitable[bool]],
+        charge: Callable[[Call], None],
+    ) -> None:
+        """`afford` comes before each attempt, and stops the run if it fails. `charge` follows."""
+        self._endpoint, self._pacer = endpoint, pacer
+        self._afford, self._charge = afford, charge
+        self._max_attempts, self._stopping = max_attempts, stopping
+        self._queue = asyncio.Lock()
+
+    async def send(self, call: Call) -> None:
+        """Leaves the outcome in `call`."""
+        await AsyncRetrying(
+            retry=lambda _: _deserves_retry(call.fault),
+            stop=lambda _: (
+                call.attempts - call.free_attempts >= self._max_attempts or self._stopping.is_set()
+            ),
+            wait=lambda state: _wait(call, state),
+            sleep=self._sleep,
+            retry_error_callback=lambda _: None,
+        )(self._attempt, call)
+
+    async def _attempt(self, call: Call) -> bool:
+        """True if the attempt was a free one."""
+        await self._afford(call)
+        async with self._queue:
+            while (wait := self._pacer.wait()) > 0 and not self._stopping.is_set():
+                await self._sleep(min(wait, 1))  # a reply can bring the turn forward
+            self._pacer.sent(call.tokens)
+        if self._stopping.is_set():
+            return False
+        started = time.monotonic()
+        reply = await self._endpoint.attempt(call.units, call.prompt)
+        call.attempts += 1
+        call.reply, call.latency = reply, time.monotonic() - started
+        self._charge(call)
+        throttled = reply.reason is Reason.RATE_LIMIT
+        used = reply.usage.input_tokens + reply.usage.output_tokens if reply.usage else call.tokens
+        self._pacer.replied(throttled=throttled, extra_tokens=used - call.tokens)
+        # While other requests get through, a 429 is our pace's fault and not this batch's.
+        others_pass = self._pacer.accepted > call.accepted_before
+        call.accepted_before = self._pacer.accepted
+        free = throttled and others_pass and call.free_attempts < MOST_FREE_ATTEMPTS
+        call.free_attempts += free
+        return free
+
+    async def _sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._stopping.wait(), seconds)
+
+
+def _deserves_retry(fault: Fault | None) -> bool:
+    return fault is not None and fault.retry and (fault.retry_after or 0) <= LONGEST_WAIT
+
+
+def _wait(call: Call, state: RetryCallState) -> float:
+    assert call.fault is not None and state.outcome is not None  # noqa: PT018
+    if call.fault.retry_after is not None and call.fault.retry_after > 0:
+        return call.fault.retry_after * random.uniform(1, 1.25)
+    if state.outcome.result():
+        return random.uniform(0.25, 0.5)  # the pacer does the spacing
+    state.attempt_number = call.attempts - call.free_attempts
+    return THROTTLED_BACKOFF(state) if call.fault.reason is Reason.RATE_LIMIT else BACKOFF(state)

@@ -1,0 +1,131 @@
+"""How many human labels an audit needs for intervals of a wanted width."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from goldcheck.errors import InputError
+from goldcheck.stats.cells import count_cells
+from goldcheck.stats.inputs import (
+    Floats,
+    Ints,
+    Labels,
+    check_conf,
+    check_count,
+    encode_aligned,
+    encode_labels,
+)
+from goldcheck.stats.result import Block, Result, counted, level
+from goldcheck.stats.survey.intervals import critical_value, score_margins
+
+# Standard errors by which the planned disagreement exceeds the expected one.
+_CAUTION = 1.0
+_SMALL_PILOT = 50
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class AuditPlan(Result):
+    """`table` has each category's expected `disagreement`, the `n_test` that it needs alone,
+    and the `width` planned for it at the overall `n_test`.
+    """
+
+    n_test: int
+    table: pd.DataFrame
+    width: float
+    n_corpus: int
+    n_pilot: int | None
+    accuracy: float
+    conf: float
+    notes: tuple[str, ...] = ()
+
+    def _blocks(self) -> list[Block]:
+        basis = f"a pilot of {self.n_pilot:,} with" if self.n_pilot else "a stated"
+        return [
+            f"Audit {counted(self.n_test, 'test unit')} of {self.n_corpus:,} for "
+            f"{level(self.conf)} intervals no wider than {self.width:g} in total "
+            f"(from {basis} accuracy {self.accuracy:.1%})",
+            self.table,
+            *self.notes,
+        ]
+
+
+def plan_audit(
+    width: float,
+    *,
+    n_corpus: int,
+    gold: Labels | None = None,
+    model: Labels | None = None,
+    accuracy: float | None = None,
+    categories: Labels | None = None,
+    conf: float = 0.95,
+) -> AuditPlan:
+    """The simple random audit whose default intervals are at most `width` from end to end.
+
+    Give a pilot's aligned `gold` and `model` labels, or the `accuracy` that you expect.
+    """
+    check_conf(conf)
+    check_count("n_corpus", n_corpus, 1)
+    if not (isinstance(width, Real) and 0 < width < 1):
+        raise InputError(f"width is {width!r}. Give a share, such as 0.1 for ±5 points.")
+    notes, n_pilot = [], None
+    if gold is not None and model is not None and accuracy is None:
+        names, codes = encode_aligned({"gold": gold, "model": model}, categories)
+        cells, n_pilot = count_cells(codes["gold"], codes["model"], len(names)), len(codes["gold"])
+        rate = (cells.gold_only + cells.model_only) / n_pilot
+        bias = (cells.gold_only - cells.model_only) / n_pilot
+        accuracy = float(cells.both.sum() / n_pilot)
+        notes.append("A pilot that tuned the prompt flatters the model, and plans too few labels.")
+        if n_pilot < _SMALL_PILOT:
+            notes.append(f"A pilot of {counted(n_pilot, 'unit')} gives only a rough plan.")
+    elif gold is None and model is None and accuracy is not None:
+        if not (isinstance(accuracy, Real) and 0 <= accuracy <= 1):
+            raise InputError(f"accuracy is {accuracy!r}. Give a share, such as 0.85.")
+        names = ["(any)"] if categories is None else encode_labels({}, categories)[0]
+        rate, bias = np.full(len(names), 1.0 - accuracy), np.zeros(len(names))
+        if len(names) != 2:
+            notes.append(
+                "This allows for every error to involve one category. With many categories, "
+                "a pilot usually plans fewer labels."
+            )
+    else:
+        raise InputError("Give either a pilot's gold and model labels, or an accuracy.")
+
+    # Bisection for each category at once. A census always suffices.
+    too_few, enough = np.zeros(len(names), np.int64), np.full(len(names), n_corpus)
+    while (enough - too_few > 1).any():
+        middle = (too_few + enough + 1) // 2
+        fits = _widths(middle, rate, bias, n_pilot, n_corpus, conf) <= width
+        too_few, enough = np.where(fits, too_few, middle), np.where(fits, middle, enough)
+    n_test = int(enough.max())
+    widths = _widths(np.full(len(names), n_test), rate, bias, n_pilot, n_corpus, conf)
+    return AuditPlan(
+        n_test=n_test,
+        table=pd.DataFrame(
+            {"category": names, "disagreement": rate, "n_test": enough, "width": widths}
+        ),
+        width=width,
+        n_corpus=n_corpus,
+        n_pilot=n_pilot,
+        accuracy=accuracy,
+        conf=conf,
+        notes=tuple(notes),
+    )
+
+
+def _widths(
+    n: Ints, rate: Floats, bias: Floats, n_pilot: int | None, n_corpus: int, conf: float
+) -> Floats:
+    """The score interval's width if the audit disagrees a little more often than expected."""
+    effective = n / np.maximum(1 - n / n_corpus, 1e-9)
+    # Wilson's upper limit, for the luck of both the audit and the pilot.
+    noise = _CAUTION**2 / effective
+    if n_pilot:
+        # The worst of many close categories is already an overestimate.
+        rivals = (rate > max(0, rate.max() - 2 * np.sqrt(rate.max() / n_pilot))).sum()
+        noise += _CAUTION**2 / (n_pilot * max(1, rivals - 1))
+    rate = (rate + noise / 2 + np.sqrt(noise * rate * (1 - rate) + noise**2 / 4)) / (1 + noise)
+    counts = effective * np.array([(rate + bias) / 2, 1 - rate, (rate - bias) / 2]).clip(0)
+    below, above = score_margins(counts, np.array([1.0, 0, -1]), critical_value(conf))
+    return np.where(n < n_corpus, below + above, 0)
