@@ -4,7 +4,7 @@ import numpy as np
 
 from goldcheck import audit
 from goldcheck.analysis.analyses import correct_shares
-from goldcheck.analysis.evidence import gather_evidence
+from goldcheck.analysis.gather import gather_evidence
 from goldcheck.coding.job import start_job
 from goldcheck.coding.live import open_coder
 from goldcheck.study.loading import load_study

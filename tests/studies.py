@@ -6,7 +6,7 @@ import tomllib
 import tomli_w
 
 from goldcheck.analysis import analyses
-from goldcheck.analysis.evidence import gather_evidence
+from goldcheck.analysis.gather import gather_evidence
 from goldcheck.coding.job import start_job
 from goldcheck.coding.live import open_coder
 from goldcheck.db.database import open_database

@@ -16,6 +16,7 @@ from goldcheck.stats import (
     compare_labellers,
     gold_correct,
     gold_correct_by,
+    plain,
     share_lambda_grid,
 )
 
@@ -43,7 +44,7 @@ def _design(strata: "pd.Series[int]", sampled: pd.Index) -> dict[str, Any]:
 
 
 def correct_shares(evidence: Evidence) -> dict[str, Correction]:
-    details = evidence.gold_details or {}
+    details = plain(evidence.gold_details)
     return {
         name: replace(
             gold_correct(
@@ -91,7 +92,7 @@ def compare(evidence: Evidence) -> dict[str, Comparison]:
     results = {}
     units, baseline_variable = (
         evidence.progress.units,
-        (evidence.baseline_details or {}).get("variable"),
+        evidence.baseline_details and evidence.baseline_details.variable,
     )
     for name, variable in evidence.codebook.variables.items():
         gold = evidence.gold[name].dropna()

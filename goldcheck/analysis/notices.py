@@ -8,7 +8,7 @@ from goldcheck.analysis.results import Notice
 from goldcheck.coding.drift import drift_warning
 from goldcheck.coding.summary import RunSummary
 from goldcheck.labellers.outcomes import UNUSABLE
-from goldcheck.stats.result import counted
+from goldcheck.stats.result import counted, plain
 from goldcheck.study.settings import Study
 
 MANY_UNANSWERED = 0.05
@@ -72,7 +72,7 @@ def notices(
             "main shares are those of the other units, which may differ from these.",
         )
     if evidence.gold_details:
-        yield from _gold_notices(evidence.gold_details)
+        yield from _gold_notices(plain(evidence.gold_details))
     for name, correction in analyses.get("correction", {}).items():
         if correction.implausible:
             yield Notice(
@@ -80,7 +80,7 @@ def notices(
                 f"The audit of {name} does not look like a random sample: its model labels are "
                 "unlike those of the corpus. If it is not one, the corrected shares are wrong.",
             )
-        gold = evidence.gold_details or {}
+        gold = plain(evidence.gold_details)
         if correction.n_unaudited > gold["n_split_by_hand"] + gold["n_coded_early"]:
             yield Notice(
                 "warning",
@@ -135,7 +135,7 @@ def _left_out_of_shares(
             "sheet to label."
         )
         return
-    is_random = evidence.gold_details["sample"] == "random"
+    is_random = evidence.gold_details.sample == "random"
     if len(evidence.gold) and not is_random:
         yield (
             "The gold labels are not a random sample of this corpus, so the shares are the "

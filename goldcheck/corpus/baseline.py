@@ -1,6 +1,7 @@
 """The plain labeller that the model is compared with."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import pandas as pd
 from sqlalchemy import Connection
@@ -11,6 +12,15 @@ from goldcheck.labellers.keywords.rules import KeywordRules, read_keywords
 from goldcheck.study.codebook import Variable
 from goldcheck.study.hashing import fingerprint
 from goldcheck.study.settings import Study
+
+
+@dataclass(frozen=True)
+class BaselineSummary:
+    variable: str
+    kind: Literal["keywords", "column"]
+    hash: str
+    n_keywords: int | None = None
+    column: str | None = None
 
 
 @dataclass(frozen=True)
@@ -30,13 +40,14 @@ class Baseline:
             ]
         return pd.Series(labels, units.index, "str")
 
-    def describe(self, labels: "pd.Series[str]") -> dict[str, str | int]:
+    def describe(self, labels: "pd.Series[str]") -> BaselineSummary:
         """Its hash freezes it: other rules, or other labels, are a new look at the test split."""
         if self.rules:
-            frozen = {"kind": "keywords", "hash": self.rules.hash}
-            return {"variable": self.variable, **frozen, "n_keywords": self.rules.n_keywords}
-        frozen = {"kind": "column", "hash": fingerprint(labels.fillna("").tolist())}
-        return {"variable": self.variable, **frozen, "column": self.column or ""}
+            return BaselineSummary(
+                self.variable, "keywords", self.rules.hash, self.rules.n_keywords
+            )
+        frozen = fingerprint(labels.fillna("").tolist())
+        return BaselineSummary(self.variable, "column", frozen, column=self.column)
 
 
 def read_baseline(study: Study) -> Baseline | None:

@@ -10,7 +10,8 @@ import orjson
 import pandas as pd
 from sqlalchemy import Connection
 
-from goldcheck.analysis.evidence import Evidence, current_codings, gather_evidence
+from goldcheck.analysis.evidence import Evidence
+from goldcheck.analysis.gather import current_codings, gather_evidence
 from goldcheck.coding.job import Job, last_job
 from goldcheck.db import ledger, runs
 from goldcheck.db.units import load_texts

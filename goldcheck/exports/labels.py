@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from goldcheck.analysis.evidence import Evidence, gather_evidence
+from goldcheck.analysis.evidence import Evidence
+from goldcheck.analysis.gather import gather_evidence
 from goldcheck.coding.job import Job, last_job
 from goldcheck.coding.selection import unsent_reason
 from goldcheck.corpus.progress import Progress, load_progress

@@ -51,8 +51,8 @@ def publish(
             "locked_at": job.locked.locked_at,
             **job.locked.protocol.model_dump(mode="json"),
         },
-        gold=_describe_gold(job, evidence),
-        baseline=evidence.baseline_details,
+        gold=plain(evidence.gold_details),
+        baseline=plain(evidence.baseline_details),
         ledger=entries,
         folder=results_folder(job, run.started_at),
     )
@@ -69,18 +69,6 @@ def publish(
 def results_folder(job: Job, started_at: str) -> Path:
     kind = "pilot" if job.kind == "pilot" else "run"
     return job.folder / "results" / f"{started_at[:19].replace(':', '')}-{kind}-{job.run_id}"
-
-
-def _describe_gold(job: Job, evidence: Evidence) -> dict[str, Any] | None:
-    settings = job.study.gold
-    if evidence.gold_details is None:
-        return None
-    labellers = ["model", "baseline"] if job.baseline else ["model"]
-    return {
-        **settings.model_dump(include={"labelled_by", "status", "independent_of"}),
-        "not_independent_of": [who for who in labellers if who not in settings.independent_of],
-        **evidence.gold_details,
-    }
 
 
 def label_table(job: Job, progress: Progress, items: pd.DataFrame | None) -> pd.DataFrame:

@@ -72,13 +72,20 @@ def recompute(files: archive.Files) -> Verification:
         "run": evidence.progress.counts,
         "protocol": {"hash": Protocol.model_validate_json(files["protocol.json"]).hash},
     }
-    if gold := evidence.gold_details:
+    if gold := plain(evidence.gold_details):
         codings = archive.read_csv(files["codings.csv"]).rename(columns={"id": "unit_id"})
         ordinal = [name for name, alpha in gold["alpha"].items() if alpha["level"] == "ordinal"]
         alpha = coders.reliability(
             codings.assign(settles=False), evidence.codebook, ordinal, evidence.seed
         )
-        numbers["gold"] = gold | {"alpha": alpha}
+        declared = (
+            "labelled_by",
+            "status",
+            "independent_of",
+            "not_independent_of",
+            "design_faults",
+        )
+        numbers["gold"] = {k: v for k, v in gold.items() if k not in declared} | {"alpha": alpha}
     for name in numbers.keys() & {"run", "protocol", "gold"}:  # the rest of these is description
         published[name] = {key: published[name][key] for key in numbers[name]}
     differences, n_numbers = differences_between({n: published[n] for n in numbers}, plain(numbers))

@@ -7,7 +7,7 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from goldcheck.analysis.analyses import ANALYSES
-from goldcheck.analysis.evidence import gather_evidence
+from goldcheck.analysis.gather import gather_evidence
 from goldcheck.coding.live import Coder
 from goldcheck.coding.work import Chunk
 from goldcheck.exports.publish import publish

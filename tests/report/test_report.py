@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from goldcheck.analysis import analyses
-from goldcheck.analysis.evidence import gather_evidence
+from goldcheck.analysis.gather import gather_evidence
 from goldcheck.coding.job import start_job
 from goldcheck.exports.publish import publish
 from goldcheck.report.findings import findings
