@@ -13,7 +13,7 @@ import typer.main
 
 from goldcheck import stats
 from goldcheck.cli import app
-from goldcheck.study import codebook, masking, settings
+from goldcheck.study import codebook, masking, settings, variables
 from goldcheck.study.loading import load_study
 from goldcheck.study.templates import write_demo
 from goldcheck.tuning.candidates import candidates
@@ -105,7 +105,7 @@ def test_the_settings_are_valid(page):
 
 
 def test_every_setting_is_named():
-    for module in (settings, codebook, masking):
+    for module in (settings, codebook, variables, masking):
         for section in vars(module).values():
             if isinstance(section, type) and issubclass(section, codebook.Section):
                 for key in section.model_fields:

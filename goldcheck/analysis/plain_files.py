@@ -18,8 +18,8 @@ from goldcheck.errors import InputError
 from goldcheck.stats.inputs import MISSING
 from goldcheck.stats.linking import link
 from goldcheck.stats.result import counted, named
-from goldcheck.study.codebook import Variable
 from goldcheck.study.settings import Grouping
+from goldcheck.study.variables import Variable
 from goldcheck.tables.grid import quoted
 from goldcheck.tables.reading import Table
 

@@ -10,7 +10,8 @@ import pandas as pd
 from goldcheck.auditing.label_files import SPLITS, read_labels
 from goldcheck.errors import InputError
 from goldcheck.stats.result import counted, named
-from goldcheck.study.codebook import MAX_CATEGORIES, YES_NO, Variable
+from goldcheck.study.codebook import MAX_CATEGORIES
+from goldcheck.study.variables import YES_NO, Variable
 from goldcheck.tables.grid import quoted
 from goldcheck.tables.reading import Table, read_table
 from goldcheck.tables.spelling import fold, yes_no

@@ -11,13 +11,14 @@ from goldcheck.auditing import adjudication as coders
 from goldcheck.auditing.blank_sheets import write_blind_sheet
 from goldcheck.auditing.design import load_design
 from goldcheck.auditing.filled_sheets import DISAGREEMENT, Sheet, read_sheets
-from goldcheck.auditing.inputs import changing, read_files
+from goldcheck.auditing.inputs import read_files
 from goldcheck.auditing.label_files import GoldFile
 from goldcheck.auditing.links import NO_UNIT, find_units, link_rows, long_labels, refuse_repeats
 from goldcheck.auditing.versions import ingest_gold
 from goldcheck.corpus.ingest import ingest_corpus
 from goldcheck.db import audits as audit_store
 from goldcheck.db import ledger
+from goldcheck.db.access import holding
 from goldcheck.errors import InputError
 from goldcheck.stats import Reliability, Result
 from goldcheck.stats.result import Block, counted
@@ -65,7 +66,7 @@ def add_sheets(
         raise InputError("Name at least one filled sheet.")
     sheets = [sheet for path in paths for sheet in read_sheets(study, path, coder, encoding)]
     files = read_files(study)
-    with changing(study, create=False) as connection:
+    with holding(study, create=False) as db, db.write() as connection:
         ingest_id, units = ingest_corpus(connection, study, files.corpus)
         table = _store(connection, study, sheets, units)
         version, units = ingest_gold(connection, study, files.gold, units, ingest_id)

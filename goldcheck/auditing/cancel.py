@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from goldcheck.auditing.inputs import changing
 from goldcheck.db import audits as audit_store
 from goldcheck.db import ledger
+from goldcheck.db.access import holding
 from goldcheck.errors import InputError
 from goldcheck.study.settings import Study
 
 
 def cancel_audit(study: Study) -> dict[str, Any]:
     """Each unit keeps its lot, so cancelling and drawing again gives no other luck."""
-    with changing(study, create=False) as connection:
+    with holding(study, create=False) as db, db.write() as connection:
         standing = [
             a for a in audit_store.list_audits(connection) if "cancelled" not in a["details"]
         ]

@@ -9,11 +9,12 @@ from sqlalchemy import Connection
 from goldcheck.auditing import sampling
 from goldcheck.auditing.blank_sheets import write_blind_sheet
 from goldcheck.auditing.design import POOL, AuditDesign, load_design
-from goldcheck.auditing.inputs import Inputs, changing, read_files, store_inputs
+from goldcheck.auditing.inputs import Inputs, read_files, store_inputs
 from goldcheck.auditing.versions import store_splits
 from goldcheck.corpus.progress import load_progress
 from goldcheck.db import audits as audit_store
 from goldcheck.db import ledger, runs
+from goldcheck.db.access import holding
 from goldcheck.errors import InputError
 from goldcheck.stats import Result
 from goldcheck.stats.result import Block, counted
@@ -60,7 +61,7 @@ def draw_audit(study: Study, n: int | None, stratify: str | None, out: Path | No
         names = ", ".join(study.codebook.variables)
         raise InputError(f"There is no variable {stratify!r} to stratify by. Use one of {names}.")
     files = read_files(study)
-    with changing(study) as connection:
+    with holding(study, create=True) as db, db.write() as connection:
         inputs = store_inputs(connection, study, files)
         units = inputs.units
         design = load_design(connection, study, units, inputs.gold_version_id)

@@ -1,7 +1,5 @@
 """Reading a study's files, and bringing the database in line with them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -12,8 +10,7 @@ from goldcheck.auditing.versions import ingest_gold
 from goldcheck.corpus.baseline import Baseline, read_baseline
 from goldcheck.corpus.ingest import ingest_corpus
 from goldcheck.corpus.reading import Corpus, read_corpus
-from goldcheck.db import locks, runs
-from goldcheck.db.database import Database, database_exists, open_database
+from goldcheck.db import runs
 from goldcheck.db.units import list_ingests
 from goldcheck.study.settings import Study
 
@@ -45,26 +42,6 @@ def store_inputs(connection: Connection, study: Study, files: Files) -> Inputs:
     ingest_id, units = ingest_corpus(connection, study, files.corpus)
     version, units = ingest_gold(connection, study, files.gold, units, ingest_id)
     return Inputs(ingest_id, version, _rewording(connection), units)
-
-
-@contextmanager
-def changing(study: Study, *, create: bool = True) -> Iterator[Connection]:
-    """For a change outside a run: one transaction, under the run's lock."""
-    with open_database(study, create=create) as db, locks.hold(db), db.write() as connection:
-        yield connection
-
-
-@contextmanager
-def previewing(study: Study) -> Iterator[tuple[Database, Connection]]:
-    """A transaction that is rolled back, on a scratch database if the study has none yet."""
-    exists = database_exists(study)
-    with (
-        Database(study.database_location if exists else "sqlite://") as db,
-        locks.hold(db) if exists else nullcontext(),  # else it would block a run's commits
-        db.write() as connection,
-    ):
-        yield db, connection
-        connection.rollback()
 
 
 def is_much(n_edited: int, n_units: int) -> bool:

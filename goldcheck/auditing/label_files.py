@@ -7,8 +7,8 @@ import pandas as pd
 
 from goldcheck.corpus.reading import text_hashes
 from goldcheck.errors import InputError
-from goldcheck.study.codebook import Variable
 from goldcheck.study.settings import Study
+from goldcheck.study.variables import Variable
 from goldcheck.tables.grid import quoted
 from goldcheck.tables.reading import Table, read_table
 

@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 from sqlalchemy import Connection
 
-from goldcheck.auditing.inputs import Inputs, previewing, read_files, store_inputs
+from goldcheck.auditing.inputs import Inputs, read_files, store_inputs
 from goldcheck.corpus.progress import load_progress
 from goldcheck.db import runs
+from goldcheck.db.access import previewing
 from goldcheck.db.gold import dev_labels
 from goldcheck.errors import InputError
 from goldcheck.stats import AuditPlan, Result, plan_audit
@@ -36,7 +37,7 @@ class StudyPlan(Result):
 def plan_study_audit(study: Study, width: float, accuracy: float | None) -> StudyPlan:
     """From the stated accuracy, or else from the dev split. Stores nothing."""
     files = read_files(study)
-    with previewing(study) as (_, connection):
+    with previewing(study) as connection:
         inputs = store_inputs(connection, study, files)
         pilots = {} if accuracy is not None else _dev_pairs(connection, study, inputs)
     n_corpus = len(files.corpus.units)

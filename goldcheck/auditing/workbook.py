@@ -26,17 +26,17 @@ def write_sheet(rows: pd.DataFrame, codebook: Codebook, path: Path) -> None:
         first = 2
         for column, variable in enumerate(codebook.variables.values(), len(rows.columns)):
             # A range, since a list written out in the rule is limited to 255 characters.
-            source = f"=Codebook!$B${first + 1}:$B${first + len(variable.categories)}"
+            source = f"=Codebook!$B${first + 1}:$B${first + len(variable.choices)}"
             sheet.data_validation(
                 1, column, len(table), column, {"validate": "list", "source": source}
             )
-            first += 1 + len(variable.categories)
+            first += 1 + len(variable.choices)
 
 
 def _codebook_table(codebook: Codebook) -> pd.DataFrame:
     rows = []
     for name, variable in codebook.variables.items():
         rows.append((name, "", variable.question))
-        rows += [("", category, meaning) for category, meaning in variable.categories.items()]
+        rows += [("", category, meaning) for category, meaning in variable.choices.items()]
     rows += [("Rule", "", rule) for rule in (f"Each text is {codebook.unit}.", *codebook.rules)]
     return pd.DataFrame(rows, columns=["Question or rule", "Answer", "Meaning"])

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 from sqlalchemy import Connection
 
-from goldcheck.auditing.inputs import Files, Inputs, previewing, read_files, store_inputs
+from goldcheck.auditing.inputs import Files, Inputs, read_files, store_inputs
 from goldcheck.coding.plan import Plan, plan_run
 from goldcheck.coding.selection import Pilot, Rerun
 from goldcheck.coding.work import Work
-from goldcheck.coding.writer import recover_replies
 from goldcheck.corpus.baseline import Baseline, read_baseline
-from goldcheck.db import ledger, locks, runs, shards
-from goldcheck.db.database import Database, open_database
+from goldcheck.db import ledger, runs
+from goldcheck.db.access import holding, previewing
+from goldcheck.db.database import Database
 from goldcheck.db.units import load_units
 from goldcheck.errors import AlreadyRunningError, InputError, NotConfirmedError
 from goldcheck.labellers.providers.keys import read_key
@@ -45,27 +45,13 @@ def start_job(study: Study, confirm: Confirm, part: Rerun | Pilot | None = None)
     files = read_files(study)
     with holding(study, create=not isinstance(part, Rerun)) as db:
         with db.write() as connection:
-            inputs, plan = _prepare(db, connection, study, files, part)
+            inputs, plan = _prepare(connection, study, files, part)
             check_key(study, plan)
             if plan.question and not confirm(plan.question):
                 raise _not_confirmed(plan.question)
             job = replace(begin(db, connection, study, inputs, plan), baseline=files.baseline)
         del files  # the texts are in the database now
         yield job
-
-
-@contextmanager
-def holding(study: Study, *, create: bool) -> Iterator[Database]:
-    with open_database(study, create=create) as db, locks.hold(db):
-        recover_replies(db, study.path.parent)
-        yield db
-
-
-def ingest(db: Database, connection: Connection, study: Study, files: Files) -> Inputs:
-    shards.withdraw(connection)  # workers can outlive the run that started them
-    if not shards.have_ended(db, connection):
-        raise locks.already_running(db)
-    return store_inputs(connection, study, files)
 
 
 def check_key(study: Study, plan: Plan) -> None:
@@ -151,14 +137,14 @@ def _not_confirmed(question: str) -> NotConfirmedError:
 
 def _preview(study: Study, pilot: Pilot | None) -> Plan:
     files = read_files(study)
-    with previewing(study) as (db, connection):
-        return _prepare(db, connection, study, files, pilot)[1]
+    with previewing(study) as connection:
+        return _prepare(connection, study, files, pilot)[1]
 
 
 def _prepare(
-    db: Database, connection: Connection, study: Study, files: Files, part: Rerun | Pilot | None
+    connection: Connection, study: Study, files: Files, part: Rerun | Pilot | None
 ) -> tuple[Inputs, Plan]:
-    inputs = ingest(db, connection, study, files)
+    inputs = store_inputs(connection, study, files)
     if isinstance(part, Pilot):
         inputs = replace(inputs, units=part.choose(study, inputs.units[inputs.units["in_corpus"]]))
         return inputs, plan_run(connection, study, inputs, "pilot")

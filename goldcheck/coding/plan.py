@@ -10,6 +10,7 @@ from goldcheck.coding.selection import Rerun, sending_order, unsent_reason
 from goldcheck.corpus.progress import load_progress
 from goldcheck.db import labels as label_store
 from goldcheck.db import runs
+from goldcheck.db.database import Row
 from goldcheck.errors import InputError
 from goldcheck.labellers.providers.prices import Estimate, estimate_cost, find_pricer
 from goldcheck.study.settings import Study
@@ -76,7 +77,7 @@ def _estimate(study: Study, locked: runs.LockedProtocol, units: pd.DataFrame) ->
 
 
 def _recoding_cause(
-    connection: Connection, history: list[runs.Row], locked: runs.LockedProtocol, inputs: Inputs
+    connection: Connection, history: list[Row], locked: runs.LockedProtocol, inputs: Inputs
 ) -> str | None:
     """Why a corpus that was coded would be coded again, if nobody has agreed to that."""
     for run in reversed(history):

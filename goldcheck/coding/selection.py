@@ -8,7 +8,7 @@ import pandas as pd
 from goldcheck.coding.work import Suspicion
 from goldcheck.corpus.ingest import batch_order
 from goldcheck.corpus.progress import Progress
-from goldcheck.db.runs import Row
+from goldcheck.db.database import Row
 from goldcheck.errors import InputError
 from goldcheck.labellers.outcomes import CONTENT_REASONS, Reason
 from goldcheck.labellers.providers.faults import DOOMS_EVERY_REQUEST, PASSING

@@ -10,11 +10,11 @@ import pandas as pd
 
 from goldcheck.coding.live import OUT_OF_BUDGET, Tally
 from goldcheck.coding.work import Chunk, Work
-from goldcheck.coding.writer import recover_replies
 from goldcheck.db import runs
 from goldcheck.db import shards as shard_store
 from goldcheck.db.database import Database
 from goldcheck.db.labels import count_labelled
+from goldcheck.db.rescue import RescueFiles
 from goldcheck.errors import InputError
 from goldcheck.labellers.outcomes import CONTENT_REASONS, Reason
 from goldcheck.labellers.providers.prices import find_pricer, most_tokens
@@ -87,7 +87,7 @@ def _affordable_shards(work: Work) -> int | None:
 def take_shard(db: Database, run_id: int, number: int) -> Iterator[Work]:
     with shard_store.take(db, run_id, number) as stored:
         content = orjson.loads(stored)
-        recover_replies(db, Path(content["folder"]))
+        RescueFiles(db, Path(content["folder"])).recover()
         with db.read() as connection:
             locked = runs.get_protocol(connection, runs.get_run(connection, run_id)["protocol_id"])
         try:

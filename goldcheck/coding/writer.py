@@ -1,18 +1,11 @@
 """Storing replies. Each commits with its labels, and none is dropped when the database fails."""
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
-from uuid import uuid4
-
-import orjson
+from collections.abc import Sequence
 
 from goldcheck.coding.work import Work
 from goldcheck.db import labels as label_store
-from goldcheck.db import ledger
-from goldcheck.db.database import Database, now
+from goldcheck.db.database import Row, now
+from goldcheck.db.rescue import RescueFiles
 from goldcheck.errors import StorageError
 from goldcheck.labellers.providers.answers import Answer
 from goldcheck.labellers.providers.apis import Usage
@@ -25,11 +18,10 @@ LONGEST_DETAIL = 1000
 
 class Writer:
     def __init__(self, work: Work) -> None:
-        self._db, self._folder = work.db, work.folder
+        self._db, self._rescue = work.db, RescueFiles(work.db, work.folder)
         self._run_id, self._protocol_id = work.run_id, work.locked.id
-        self._prefix = _prefix(work.db)
-        self._calls: list[label_store.Row] = []
-        self._labels: list[label_store.Row] = []
+        self._calls: list[Row] = []
+        self._labels: list[Row] = []
 
     def add_call(self, name: str, batch: int, call: Call, reply: Reply) -> None:
         usage = reply.usage._asdict() if reply.usage else dict.fromkeys(Usage._fields)
@@ -92,45 +84,9 @@ class Writer:
         try:
             self.commit()
         except StorageError as error:
-            content = orjson.dumps({"calls": self._calls, "labels": self._labels})
-            for folder in _rescue_folders(self._folder):
-                with suppress(OSError):
-                    path = _write_whole(folder, f"{self._prefix}{uuid4().hex}.json", content)
-                    kept = f"{len(self._calls):,} replies wait in {path} for the next run"
-                    raise StorageError(f"{error} Sending stopped; {kept}.") from error
-            lost = f"{len(self._calls):,} replies could not be kept anywhere"
-            raise StorageError(f"{error} Sending stopped, and {lost}.") from error
-
-
-def recover_replies(db: Database, study_folder: Path) -> None:
-    prefix = _prefix(db)
-    for folder in _rescue_folders(study_folder):
-        for path in folder.glob(f"{prefix}*.json"):
-            rows: dict[str, Any] = orjson.loads(path.read_bytes())
-            with db.write() as connection:
-                label_store.store(connection, rows["calls"], rows["labels"])
-            path.unlink()
-
-
-def _prefix(db: Database) -> str:
-    """Ties a file to its database, wherever that is moved, and to no later one of that name."""
-    with db.read() as connection:
-        return f"unsaved-replies-{ledger.origin(connection)[:12]}-"
-
-
-def _rescue_folders(study_folder: Path) -> Iterator[Path]:
-    yield study_folder
-    yield Path.home() / ".goldcheck"  # often on another disk, when the first is full
-
-
-def _write_whole(folder: Path, name: str, content: bytes) -> Path:
-    folder.mkdir(mode=0o700, exist_ok=True)
-    draft = folder / f"{name}.part"
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        return draft.rename(folder / name)
-    finally:
-        draft.unlink(missing_ok=True)
+            replies = f"{len(self._calls):,} replies"
+            if path := self._rescue.keep(self._calls, self._labels):
+                fate = f"{replies} wait in {path} for the next run"
+            else:
+                fate = f"{replies} could not be kept anywhere"
+            raise StorageError(f"{error} Sending stopped; {fate}.") from error

@@ -9,9 +9,9 @@ from sqlalchemy import Connection
 from goldcheck.corpus.reading import field_values
 from goldcheck.db.units import load_texts
 from goldcheck.labellers.keywords.rules import KeywordRules, read_keywords
-from goldcheck.study.codebook import Variable
 from goldcheck.study.hashing import fingerprint
 from goldcheck.study.settings import Study
+from goldcheck.study.variables import Variable
 
 
 @dataclass(frozen=True)

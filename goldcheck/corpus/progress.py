@@ -31,9 +31,7 @@ def input_hashes(units: pd.DataFrame, protocol: Protocol) -> "pd.Series[int]":
 class Progress:
     """The present units under one protocol. Both frames are indexed by unit."""
 
-    units: (
-        pd.DataFrame
-    )  # as stored, with input_hash, outcome, reason, run_id, batch, altered, final
+    units: pd.DataFrame  # as stored, plus input_hash, outcome, reason, final and the call
     labels: pd.DataFrame  # a column for each variable; missing where there is no answer
 
     @property
@@ -68,7 +66,7 @@ def load_progress(
     labels = {}
     for name, variable in locked.protocol.codebook.variables.items():
         stored = load_labels(connection, locked.id, name, present["input_hash"])
-        labels[name] = stored["label"].astype(pd.CategoricalDtype(list(variable.categories)))
+        labels[name] = variable.as_column(stored["label"])
         reason = stored["reason"].fillna(str(unsent))
         if "reason" in present:  # a unit's reason is the first that is not "ok"
             reason = reason.where(present["reason"] == Reason.OK, present["reason"])

@@ -8,10 +8,9 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from goldcheck.db.bulk import read_frame
-from goldcheck.db.database import now
+from goldcheck.db.database import Row, now
 from goldcheck.db.schema import calls, edits, labels, reviews, runs, units
 
-Row = dict[str, Any]
 BULKY = ("unit_ids", "prompt", "raw_output")
 _LAST_REVIEW = (
     sa.select(reviews.c.decision)

@@ -13,6 +13,7 @@ from goldcheck.db.schema import REVISION, VERSION_TABLE
 from goldcheck.errors import InputError, StorageError
 from goldcheck.study.settings import Study
 
+Row = dict[str, Any]
 BUSY_SECONDS = 10
 # A server that vanishes must fail a commit soon, and not hang it.
 POSTGRESQL_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 20_000}

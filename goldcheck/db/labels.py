@@ -9,9 +9,9 @@ from sqlalchemy import Connection
 from sqlalchemy.dialects import postgresql, sqlite
 
 from goldcheck.db.bulk import read_frame
+from goldcheck.db.database import Row
 from goldcheck.db.schema import calls, labels
 
-Row = dict[str, Any]
 DTYPES = {
     "unit_id": "int64",
     "input_hash": "int64",

@@ -9,12 +9,11 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from goldcheck.db import ledger
-from goldcheck.db.database import now
+from goldcheck.db.database import Row, now
 from goldcheck.db.schema import calls, protocols, runs
 from goldcheck.study.protocol import Protocol, declared_hash, resolve_protocol
 from goldcheck.study.settings import Study
 
-Row = dict[str, Any]
 WHOLE_CORPUS = ("run", "rerun")
 SUMMED = ("attempts", "input_tokens", "cached_tokens", "output_tokens", "cost")
 

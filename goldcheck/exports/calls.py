@@ -13,8 +13,7 @@ from sqlalchemy import Connection
 from goldcheck.corpus.reading import refuse_as_output
 from goldcheck.db import calls as call_store
 from goldcheck.db import ledger, runs
-from goldcheck.db.calls import Row
-from goldcheck.db.database import open_database
+from goldcheck.db.database import Row, open_database
 from goldcheck.errors import InputError
 from goldcheck.labellers.outcomes import Outcome, Reason
 from goldcheck.study.settings import Study

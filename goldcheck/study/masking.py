@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from enum import IntFlag
 from functools import lru_cache
 
-from goldcheck.study.codebook import Name, Section
+from goldcheck.study.section import Name, Section
 
 # Scripts that space their words and attach no particles. In the others, a name matches anywhere.
 SPACED = "0-9A-Za-z\u00c0-\u024f\u0370-\u052f\u1e00-\u1fff"

@@ -10,7 +10,6 @@ from pydantic import BaseModel, ConfigDict
 from goldcheck.study.codebook import Codebook
 from goldcheck.study.hashing import fingerprint
 from goldcheck.study.masking import Mask
-from goldcheck.study.prompt import answer_schema, render_instructions
 from goldcheck.study.settings import ModelSettings, Provider, Simulation, Study
 
 # The address itself is not in the protocol, so that a server of your own may move.
@@ -97,8 +96,8 @@ def resolve_protocol(study: Study) -> Protocol:
         model=model.name or "simulated",
         service=_service(model),
         batch_size=model.batch_size,
-        instructions=render_instructions(codebook),
-        answer_schema=answer_schema(codebook),
+        instructions=codebook.instructions(),
+        answer_schema=codebook.answer_schema(),
         parameters=parameters(model, _answer_tokens(codebook, model.batch_size)),
         simulation=(model.simulate or Simulation()) if simulated else None,
         seed=study.seed if simulated else None,
@@ -120,7 +119,7 @@ def _service(model: ModelSettings) -> str:
 def _answer_tokens(codebook: Codebook, batch_size: int) -> int:
     """Ample room for the answer: a token a byte, which no tokeniser exceeds."""
     entry = 24 + sum(
-        16 + len(name.encode()) + max(len(category.encode()) for category in variable.categories)
+        16 + len(name.encode()) + max(variable.answer_sizes)
         for name, variable in codebook.variables.items()
     )
     return 128 + batch_size * entry

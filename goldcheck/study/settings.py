@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 from pydantic_core import PydanticKnownError
 
-from goldcheck.study.codebook import Codebook, Name, Section
+from goldcheck.study.codebook import Codebook
 from goldcheck.study.masking import Mask
+from goldcheck.study.section import Name, Section
 
 Provider = Literal["openai", "anthropic", "simulated", "column"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -281,7 +282,7 @@ class Study(Section):
             if not variables[name].is_yes_no:
                 raise ValueError(f"[scale] items: {name!r} must be a yes/no variable")
         for name, category in favours.items():
-            if category not in variables[name].categories:
+            if category not in variables[name].choices:
                 raise ValueError(f"[model.simulate] favours: {name} has no category {category!r}")
         if self.model.provider == "column":
             for name in variables.keys() - self.model.columns.keys():

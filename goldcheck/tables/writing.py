@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,17 +22,26 @@ EXCEL_ROWS, EXCEL_CHARACTERS = 1_048_575, 32_767
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[Path]:
+def replacing(path: Path) -> Iterator[Path]:
     """Yields a draft that then takes the file's place, so that nobody sees half a file."""
     draft = path.with_name(f".draft-{path.name}")
     try:
+        draft.touch()
+        yield draft
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Path]:
+    """`replacing`, for a path that the user chose."""
+    try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.touch()
+        with replacing(path) as draft:
             yield draft
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 

@@ -87,14 +87,14 @@ def _merged(old: Any, new: Any) -> Any:
 
 
 def _answers(study: Study) -> dict[str, set[str]]:
-    return {name: set(variable.categories) for name, variable in study.codebook.variables.items()}
+    return {name: set(variable.measures) for name, variable in study.codebook.variables.items()}
 
 
 def _reorderings(study: Study, count: int) -> Iterator[Variant]:
     """The first is the reverse, which moves the categories furthest."""
     for k in range(1, count + 1):
-        luck, variables = random.Random(f"{study.seed} {k}"), {}
+        rng, variables = random.Random(f"{study.seed} {k}"), {}
         for name, variable in study.codebook.variables.items():
-            order = list(reversed(variable.categories))
-            variables[name] = {"categories": luck.sample(order, len(order)) if k > 1 else order}
+            order = list(reversed(variable.choices))
+            variables[name] = {"categories": rng.sample(order, len(order)) if k > 1 else order}
         yield Variant(name=f"order {k}", codebook={"variables": variables})

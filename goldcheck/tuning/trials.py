@@ -7,13 +7,14 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 from sqlalchemy import Connection
 
-from goldcheck.auditing.inputs import Files, Inputs, previewing, read_files
-from goldcheck.coding.job import Job, begin, check_key, holding, ingest
+from goldcheck.auditing.inputs import Files, Inputs, read_files, store_inputs
+from goldcheck.coding.job import Job, begin, check_key
 from goldcheck.coding.plan import Plan, plan_run
 from goldcheck.coding.selection import Pilot, unsent_reason
 from goldcheck.coding.summary import RunSummary, close_run
 from goldcheck.corpus.progress import Progress, load_progress
 from goldcheck.db import runs
+from goldcheck.db.access import holding, previewing
 from goldcheck.db.calls import cost_per_unit
 from goldcheck.db.database import Database
 from goldcheck.db.gold import dev_labels
@@ -62,7 +63,7 @@ def start_trials(
     files = read_files(study)
     with holding(study, create=True) as db:
         with db.write() as connection:
-            inputs, gold = _dev_split(db, connection, study, files, pilot)
+            inputs, gold = _dev_split(connection, study, files, pilot)
             for candidate in candidates:
                 check_key(candidate.study, _plan(connection, candidate, inputs))
         del files
@@ -73,8 +74,8 @@ def estimate_trials(
     study: Study, candidates: Sequence[Candidate], pilot: Pilot | None
 ) -> dict[str, Estimate]:
     files = read_files(study)
-    with previewing(study) as (db, connection):
-        inputs, _ = _dev_split(db, connection, study, files, pilot)
+    with previewing(study) as connection:
+        inputs, _ = _dev_split(connection, study, files, pilot)
         return {c.name: _plan(connection, c, inputs).estimate for c in candidates}
 
 
@@ -83,9 +84,9 @@ def _plan(connection: Connection, candidate: Candidate, inputs: Inputs) -> Plan:
 
 
 def _dev_split(
-    db: Database, connection: Connection, study: Study, files: Files, pilot: Pilot | None
+    connection: Connection, study: Study, files: Files, pilot: Pilot | None
 ) -> tuple[Inputs, pd.DataFrame]:
-    inputs = ingest(db, connection, study, files)
+    inputs = store_inputs(connection, study, files)
     gold = dev_labels(connection, inputs.gold_version_id)
     if gold.empty:
         raise InputError(

@@ -7,7 +7,7 @@ import pytest
 from goldcheck.coding.selection import Rerun
 from goldcheck.errors import InputError, NotConfirmedError
 from goldcheck.exports.status import study_status
-from goldcheck.study import protocol
+from goldcheck.study.codebook import Codebook
 from goldcheck.study.loading import load_study
 from tests.stub import answer
 from tests.studies import (
@@ -93,7 +93,7 @@ def test_a_changed_protocol_needs_agreement_and_the_old_labels_keep(study, stub)
 
 
 def test_an_upgrade_that_rewords_the_prompt_keeps_the_locked_protocol(study, stub, monkeypatch):
-    monkeypatch.setattr(protocol, "render_instructions", lambda _: "A newer prompt.")
+    monkeypatch.setattr(Codebook, "instructions", lambda _: "A newer prompt.")
     write_csv(study.with_name("corpus.csv"), corpus_rows(range(61)))
     run_plain(study, yes=False)
     assert len(stub.texts) == 1

@@ -11,7 +11,7 @@ from goldcheck.labellers.providers.answers import read_answers
 from goldcheck.labellers.providers.apis import Usage, api_for
 from goldcheck.labellers.providers.faults import classify_fault
 from goldcheck.labellers.providers.replies import read_reply
-from goldcheck.study.codebook import Variable
+from goldcheck.study.variables import Variable
 
 CASES = {
     case["name"]: case

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from goldcheck.errors import InputError
-from goldcheck.study.codebook import Variable
+from goldcheck.study.variables import Variable
 from goldcheck.tables.grid import listed, quoted
 from goldcheck.tables.reading import Table, read_table
 from goldcheck.tables.spelling import fold

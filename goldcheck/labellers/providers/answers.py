@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from goldcheck.labellers.outcomes import Reason
-from goldcheck.study.codebook import Variable
+from goldcheck.study.variables import Variable
 
 Label = tuple[str | None, Reason]
 Answer = dict[str, Label]  # one unit's label for each variable

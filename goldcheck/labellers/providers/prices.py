@@ -74,7 +74,7 @@ def estimate_cost(protocol: Protocol, pricer: Pricer | None, units: int, n_bytes
         return Estimate(units, 0, 0, 0, 0.0)
     requests = -(-units // protocol.batch_size)
     answer = 12 + sum(
-        6 + len(name) + sum(map(len, variable.categories)) // len(variable.categories)
+        6 + len(name) + sum(variable.answer_sizes) // len(variable.answer_sizes)
         for name, variable in protocol.codebook.variables.items()
     )
     sent = (requests * protocol.fixed_bytes + n_bytes + 32 * units) // BYTES_PER_TOKEN

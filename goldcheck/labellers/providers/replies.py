@@ -10,7 +10,7 @@ from goldcheck.labellers.outcomes import Outcome, Reason
 from goldcheck.labellers.providers.answers import Answer, read_answers, unanswered
 from goldcheck.labellers.providers.apis import Api, Usage
 from goldcheck.labellers.providers.faults import Fault, classify_fault
-from goldcheck.study.codebook import Variable
+from goldcheck.study.variables import Variable
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,8 +7,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from tenacity import AsyncRetrying, RetryCallState, wait_exponential_jitter
-
 from goldcheck.labellers.outcomes import Reason
 from goldcheck.labellers.providers.endpoint import Endpoint, Unit
 from goldcheck.labellers.providers.faults import Fault
@@ -17,9 +15,6 @@ from goldcheck.labellers.providers.replies import Reply
 
 LONGEST_WAIT = 300  # told to wait longer, a batch is left for a rerun
 MOST_FREE_ATTEMPTS = 50
-BACKOFF = wait_exponential_jitter(multiplier=0.5, max=30, jitter=0.5)
-# Rate limits count by the minute, so the default attempts must span one.
-THROTTLED_BACKOFF = wait_exponential_jitter(multiplier=2, max=60, jitter=2)
 
 
 @dataclass(slots=True)
@@ -33,10 +28,6 @@ class Call:
     attempts: int = 0
     free_attempts: int = 0
     accepted_before: int = 0  # the pacer's count at the last attempt
-
-    @property
-    def fault(self) -> Fault | None:
-        return self.reply.fault if self.reply else None
 
 
 class Sender:
@@ -57,18 +48,17 @@ class Sender:
 
     async def send(self, call: Call) -> None:
         """Leaves the outcome in `call`."""
-        await AsyncRetrying(
-            retry=lambda _: _deserves_retry(call.fault),
-            stop=lambda _: (
-                call.attempts - call.free_attempts >= self._max_attempts or self._stopping.is_set()
-            ),
-            wait=lambda state: _wait(call, state),
-            sleep=self._sleep,
-            retry_error_callback=lambda _: None,
-        )(self._attempt, call)
+        while True:
+            was_free = await self._attempt(call)
+            fault, counted = call.reply and call.reply.fault, call.attempts - call.free_attempts
+            if not (fault and fault.retry) or (fault.retry_after or 0) > LONGEST_WAIT:
+                return
+            if counted >= self._max_attempts or self._stopping.is_set():
+                return
+            await self._sleep(_backoff(fault, 0 if was_free else counted))
 
     async def _attempt(self, call: Call) -> bool:
-        """True if the attempt was a free one."""
+        """True if the attempt does not count against `max_attempts`."""
         await self._afford(call)
         async with self._queue:
             while (wait := self._pacer.wait()) > 0 and not self._stopping.is_set():
@@ -96,15 +86,12 @@ class Sender:
             await asyncio.wait_for(self._stopping.wait(), seconds)
 
 
-def _deserves_retry(fault: Fault | None) -> bool:
-    return fault is not None and fault.retry and (fault.retry_after or 0) <= LONGEST_WAIT
-
-
-def _wait(call: Call, state: RetryCallState) -> float:
-    assert call.fault is not None and state.outcome is not None  # noqa: PT018
-    if call.fault.retry_after is not None and call.fault.retry_after > 0:
-        return call.fault.retry_after * random.uniform(1, 1.25)
-    if state.outcome.result():
+def _backoff(fault: Fault, failures: int) -> float:
+    """Seconds until the next attempt: as the provider asks, or else doubling, with jitter."""
+    if fault.retry_after is not None and fault.retry_after > 0:
+        return fault.retry_after * random.uniform(1, 1.25)
+    if not failures:
         return random.uniform(0.25, 0.5)  # the pacer does the spacing
-    state.attempt_number = call.attempts - call.free_attempts
-    return THROTTLED_BACKOFF(state) if call.fault.reason is Reason.RATE_LIMIT else BACKOFF(state)
+    # Rate limits count by the minute, so the default attempts must span one.
+    first, longest = (2, 60) if fault.reason is Reason.RATE_LIMIT else (0.5, 30)
+    return min(first * (2.0 ** (failures - 1) + random.random()), longest)

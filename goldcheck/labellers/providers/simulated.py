@@ -13,8 +13,6 @@ from goldcheck.study.settings import Simulation
 if TYPE_CHECKING:
     from goldcheck.labellers.providers.endpoint import Unit
 
-SHARE_OF_ERRORS_TO_FAVOURITE = 0.7
-
 
 class SimulatedModel(httpx.AsyncBaseTransport):
     """Labels depend on the seed and the text alone, not on batching or order."""
@@ -25,8 +23,8 @@ class SimulatedModel(httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         message = orjson.loads(request.content)["messages"][-1]["content"]
-        luck = random.Random(f"{self._protocol.seed} {self._failures[message]} {message}")
-        if luck.random() < self._simulation.failure_rate:
+        rng = random.Random(f"{self._protocol.seed} {self._failures[message]} {message}")
+        if rng.random() < self._simulation.failure_rate:
             self._failures[message] += 1
             error = {"error": {"message": "A simulated overload."}}
             return httpx.Response(503, headers={"retry-after-ms": "10"}, json=error)
@@ -45,17 +43,14 @@ class SimulatedModel(httpx.AsyncBaseTransport):
         return httpx.Response(200, content=orjson.dumps(body))
 
     def _answer(self, text: str, unit: "Unit") -> dict[str, str] | None:
-        luck = random.Random(f"{self._protocol.seed} {text}")
-        if luck.random() < self._simulation.no_answer_rate:
+        rng = random.Random(f"{self._protocol.seed} {text}")
+        if rng.random() < self._simulation.no_answer_rate:
             return None
-        fields, answer = orjson.loads(unit.fields), {}
-        for name, variable in self._protocol.codebook.variables.items():
-            categories = list(variable.categories)
-            known = variable.match(fields.get(self._protocol.columns.get(name), ""))
-            label = known or luck.choice(categories)
-            if luck.random() >= self._simulation.accuracy:
-                favourite = self._simulation.favours.get(name, categories[0])
-                leans = luck.random() < SHARE_OF_ERRORS_TO_FAVOURITE
-                label = favourite if leans else luck.choice([c for c in categories if c != label])
-            answer[name] = label
-        return answer
+        fields, columns = orjson.loads(unit.fields), self._protocol.columns
+        accuracy, favours = self._simulation.accuracy, self._simulation.favours
+        return {
+            name: variable.simulate(
+                fields.get(columns.get(name), ""), rng, accuracy, favours.get(name)
+            )
+            for name, variable in self._protocol.codebook.variables.items()
+        }
