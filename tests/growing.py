@@ -14,13 +14,17 @@ from tests.studies import make_study, write_csv
 FIRST, ALL = 300, 3000
 
 
-def corrected(study):
-    """A run without its report."""
+def code(study, then=id):
+    """A run without its analyses or report."""
     with start_job(load_study(study), lambda _: True) as job:
         if len(job.pending):
             with open_coder(job) as coder:
                 coder.code(*job.chunks())
-        return correct_shares(gather_evidence(job))["topic"]
+        return then(job)
+
+
+def corrected(study):
+    return code(study, lambda job: correct_shares(gather_evidence(job))["topic"])
 
 
 def audit_a_rising_topic(folder, seed):

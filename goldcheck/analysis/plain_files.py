@@ -1,176 +1,236 @@
-"""What `correct` and `compare` need from their files, linked unit by unit."""
+"""`correct` and `compare`: plain files, linked and checked as a study's are."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from goldcheck.analysis.plain_labels import (
-    LabelColumn,
-    Reading,
-    find_variable,
-    read_strata,
-    read_truth,
-)
+from goldcheck.analysis.plain_columns import LabelColumn, find_variable
+from goldcheck.auditing.label_files import check_ids, labelled_rows
+from goldcheck.corpus.label_columns import human_labels, model_labels
 from goldcheck.corpus.periods import group_names
 from goldcheck.errors import InputError
+from goldcheck.labellers.keywords.dictionary import further_categories
+from goldcheck.labellers.keywords.rules import read_keywords
+from goldcheck.stats import (
+    Comparison,
+    Correction,
+    GroupShares,
+    compare_labellers,
+    gold_correct,
+    gold_correct_by,
+)
 from goldcheck.stats.inputs import MISSING
-from goldcheck.stats.linking import link
+from goldcheck.stats.linking import Keys, Link, link_exactly, link_rows
 from goldcheck.stats.result import counted, named
 from goldcheck.study.settings import Grouping
-from goldcheck.study.variables import Variable
 from goldcheck.tables.grid import quoted
-from goldcheck.tables.reading import Table
+from goldcheck.tables.reading import Table, read_table
+from goldcheck.tables.spelling import fold
 
 
 @dataclass(frozen=True)
-class CorrectionInput:
-    coded: pd.DataFrame
-    gold: pd.DataFrame
-    categories: list[str]
-    notes: list[str]
+class Reading:
+    """How to read the files. A column that is not named is used if it has the usual name."""
+
+    id: str | None = None
+    text: str | None = None
+    stratum: str | None = None
+    categories: str | None = None  # with commas between
+    encoding: str | None = None
 
 
-@dataclass(frozen=True)
-class ComparisonInput:
-    """`units` has a column for each role, and `text` and `stratum` where the files do.
+class PlainFiles:
+    """`paths` and `names` give each role's file and column. Gold comes first, then the model."""
 
-    `excluded` names the test units that a labeller's file lacks.
-    """
+    def __init__(
+        self, paths: Mapping[str, Path | None], names: Mapping[str, str | None], reading: Reading
+    ) -> None:
+        self._reading, self._columns = reading, _find_columns(paths, names, reading)
+        gold, *labellers = self._columns.values()
+        self._notes = [f"Labels: {', '.join(f'{c.role} from {c}' for c in (gold, *labellers))}."]
+        self._variable = find_variable(gold, labellers, reading.categories, self._notes)
+        truth = {"label": human_labels(gold.table, gold.header, self._variable)}
+        self._gold = labelled_rows(
+            gold.table, truth, reading.id or "id", reading.text or "text", linked=False
+        )
+        if blank := self._gold.n_unlabelled:
+            self._notes.append(
+                f"{counted(blank, 'row')} with no label in {gold} went unused. If they were drawn "
+                "and skipped as hard, the results are biased."
+            )
+        self._is_test = pd.Series(True, self._gold.labels.index)
+        if (splits := self._gold.splits) is not None:
+            if splits.hasnans:
+                place = gold.table.first_place(splits.isna())
+                raise InputError(f"{place}: the split is blank. Write dev or test.")
+            self._is_test = splits == "test"
+        if n_dev := int((~self._is_test).sum()):
+            self._notes.append(f"{counted(n_dev, 'row')} of the dev split went unused.")
 
-    units: pd.DataFrame
-    variable: Variable
-    sizes: dict[str, int] | None
-    excluded: list[str]
-    failures: dict[str, int]
-    notes: list[str]
+    def correct(self, by: Grouping | None, **options: Any) -> tuple[Correction, GroupShares | None]:
+        model = self._columns["model"]
+        link = self._link(model.table)
+        coded = self._answers(model).assign(id=range(len(model.table.frame)))
+        rows = pd.Series(link.positions, self._is_test.index)
+        gold = self._gold.labels.assign(id=rows)[self._is_test & (rows != MISSING)]
+        if unmatched := int(self._is_test.sum()) - len(gold):
+            self._notes.append(
+                f"{counted(unmatched, 'gold unit')} matched nothing in the corpus by {link.by} "
+                "and went unused."
+            )
+        options["categories"], groups = self._variable.measures, None
+        result = gold_correct(coded, gold, **options)
+        if by:
+            coded["group"] = group_names(
+                model.table.column(by.column, "--by").str.strip(), by, as_options=True
+            )
+            groups = gold_correct_by(coded, gold, "group", ordered=bool(by.period), **options)
+            own_notes = tuple(note for note in groups.notes if note not in result.notes)
+            groups = replace(groups, by=by.column, notes=own_notes)
+        notes = (*result.notes, *self._notes)
+        return replace(result, link_by=link.by, n_gold_unmatched=unmatched, notes=notes), groups
+
+    def compare(self, keywords: Path | None, residual: str | None, **options: Any) -> Comparison:
+        gold, *labellers = self._columns.values()
+        variable, names = self._variable, self._variable.measures
+        if residual is not None:
+            variable = variable.model_copy(update={"residual": variable.match(residual.strip())})
+            if variable.residual is None:
+                raise InputError(
+                    f"--residual is {quoted(residual)}. Use a category: {named(names)}."
+                )
+        units = self._gold.labels.set_axis(["gold"], axis="columns")
+        texts, lacking = self._gold.texts, pd.Series(index=units.index, dtype="str")
+        for labeller in labellers:
+            own = self._answers(labeller).rename(columns={"label": labeller.role})
+            if "stratum" in own:
+                options["sizes"] = own["stratum"].value_counts().to_dict()
+            rows = units.index
+            if labeller.table is not gold.table:
+                positions = self._link(labeller.table).positions
+                rows = own.index[positions]
+                lacking[positions == MISSING] = f"not in {labeller.table.path.name}"
+            units = units.join(own.loc[rows].set_axis(units.index))
+            if texts is None and (its_texts := self._texts(labeller.table)) is not None:
+                texts = its_texts[rows].set_axis(units.index)
+        units, lacking = units[self._is_test & lacking.isna()], lacking[self._is_test].dropna()
+        if "stratum" in units and (undrawn := int(units["stratum"].isna().sum())):
+            self._notes.append(f"{counted(undrawn, 'gold unit')} had no stratum and went unused.")
+            units = units.dropna(subset="stratum")
+        if units.empty:
+            raise InputError(f"{gold.table.path.name} has no test unit that can be scored.")
+        if keywords:
+            if texts is None:
+                raise InputError("Keyword rules need the texts. Name their column with --text.")
+            encoding, nothing = self._reading.encoding, variable.nothing_here
+            if not self._reading.categories and (
+                more := further_categories(keywords, gold.header, variable, encoding)
+            ):
+                names += more
+                self._notes.append(f"Only the keywords use {named(more)}.")
+            rules = read_keywords(
+                keywords,
+                variable=gold.header,
+                categories=names,
+                residual=nothing,
+                encoding=encoding,
+            )
+            units["baseline"] = texts[units.index].map(rules.label)
+            if nothing is None:
+                self._notes.append(
+                    "With no --residual, a text that matches no keyword has no answer."
+                )
+        options |= {
+            "residual": variable.residual,
+            "categories": names,
+            "strata": units.get("stratum"),
+        }
+        result = compare_labellers(units["gold"], units["model"], units.get("baseline"), **options)
+        if len(lacking):
+            ids = self._gold.ids
+            excluded = [f"row {row}" if ids is None else ids[row] for row in lacking.index]
+            result = result.partial(
+                excluded, {str(k): int(n) for k, n in lacking.value_counts().items()}, None
+            )
+        return replace(result, notes=(*result.notes, *self._notes))
+
+    def _answers(self, column: LabelColumn) -> pd.DataFrame:
+        """A labeller's `label`, and beside the model's the `stratum` if there is one."""
+        table, stratum = column.table, self._reading.stratum
+        labels, strays = model_labels(
+            table, column.header, self._variable, f"--{column.role}-column"
+        )
+        if len(strays):
+            self._notes.append(
+                f"In {column}, {counted(len(strays), 'label')} outside the categories "
+                f"({named(sorted(strays.unique()))}) counted as no answer."
+            )
+        answers = labels.to_frame("label")
+        if column.role == "model" and (stratum or table.find("stratum")):
+            cells = table.column(stratum or "stratum", "--stratum")
+            folded = cells.map({cell: fold(cell) for cell in cells.unique()})
+            answers["stratum"] = folded.mask(folded.isin(["", "na"]))
+        elif column.role == "model" and self._gold.table.find("stratum"):
+            raise InputError(
+                f"{self._gold.table.path.name} has a stratum column and {table.path.name} has "
+                "none. Give every coded unit its stratum, since the weights need their sizes."
+            )
+        return answers
+
+    def _link(self, table: Table) -> Link:
+        """`--text` alone prefers the texts to ids that they contradict, or that match nothing."""
+        reading, gold, ids = self._reading, self._gold, None
+        if reading.id:
+            gold.table.column(reading.id, "--id")
+        if reading.id or (gold.ids is not None and table.find("id")):
+            ids = table.ids(reading.id or "id", "--id")
+        units = Keys(table.path.name, ids, self._texts(table))
+        if ids is None and (gold.texts is None or units.texts is None):
+            raise InputError(
+                f"{gold.table.path.name} and {table.path.name} share no 'id' or 'text' column to "
+                "link by. Name one with --id or --text."
+            )
+        rows, remedy = gold.keys(ids, gold.texts), "name their column with --text, without --id"
+        if reading.text and not reading.id and gold.texts is not None and units.texts is not None:
+            by_id = link_rows(rows, units)
+            if (by_id.reworded | (by_id.positions == MISSING)).any():
+                rows = replace(rows, ids=None)
+        check_ids(rows, ids, remedy)
+        return link_exactly(rows, units, remedy)
+
+    def _texts(self, table: Table) -> "pd.Series[str] | None":
+        header = table.find(self._reading.text or "text")
+        return table.frame[header] if header else None
 
 
-def read_for_correction(
-    model: LabelColumn,
-    gold: LabelColumn,
-    reading: Reading,
-    stratum: str | None,
-    categories: str | None,
-) -> CorrectionInput:
-    notes = [_sources([gold, model])]
-    variable = find_variable(gold, [model], categories, notes)
-    truth = read_truth(gold, variable, notes)
-    gold_keys, coded = reading.keys(gold.labelled().table, model.table)
-    coded["label"] = model.answers(variable, notes)
-    if (strata := _strata(gold, model, stratum)) is not None:
-        coded["stratum"] = strata
-    return CorrectionInput(coded, gold_keys.join(truth), list(variable.categories), notes)
-
-
-def read_groups(table: Table, by: str, period: str | None, form: str | None) -> "pd.Series[str]":
-    grouping = Grouping.model_validate({"column": by, "period": period, "format": form})
-    cells = table.column(by, "--by").str.strip()
-    try:
-        return group_names(cells, grouping)
-    except InputError as error:
-        # The message names the study file's settings.
-        message = str(error).replace("[corpus] by", "--by").replace("format = ", "--date-format ")
-        raise InputError(message.replace("`period`", "--period")) from error
-
-
-def find_columns(
-    reading: Reading, paths: Mapping[str, Path | None], names: Mapping[str, str | None]
+def _find_columns(
+    paths: Mapping[str, Path | None], names: Mapping[str, str | None], reading: Reading
 ) -> dict[str, LabelColumn]:
     """A role with no file of its own is looked for in the files before it."""
     columns: dict[str, LabelColumn] = {}
     for role, path in paths.items():
         name = names[role]
         if path is not None:
-            columns[role] = reading.column(path, role, name)
+            expect = [
+                *([name] if name else [role, "label"]),
+                reading.id or "id",
+                reading.text or "text",
+            ]
+            columns[role] = LabelColumn.of(
+                read_table(path, expect=expect, encoding=reading.encoding), role, name
+            )
             continue
         tables = [column.table for column in reversed(columns.values())]
         holder = next((table for table in tables if table.find(name or role)), None)
         if holder or name or role == "model":
             columns[role] = LabelColumn.of(holder or tables[0], role, name, usual=role)
-    return columns
-
-
-def read_for_comparison(
-    columns: Mapping[str, LabelColumn],
-    reading: Reading,
-    stratum: str | None,
-    categories: str | None,
-    residual: str | None,
-) -> ComparisonInput:
-    gold, *labellers = columns.values()
-    notes = [_sources([gold, *labellers])]
-    variable = _with_residual(find_variable(gold, labellers, categories, notes), residual)
-    truth = read_truth(gold, variable, notes)
-    units = truth[["label"]].rename(columns={"label": "gold"})
-    table, strata = gold.labelled().table, _strata(gold, columns["model"], stratum)
-    if (texts := reading.texts(table)) is not None:
-        units["text"] = texts
-    lacking = pd.Series(index=units.index, dtype="str")
-    for labeller in labellers:
-        own = labeller.answers(variable, notes).to_frame(labeller.role)
-        if "text" not in units and (texts := reading.texts(labeller.table)) is not None:
-            own["text"] = texts
-        if labeller.role == "model" and strata is not None:
-            own["stratum"] = strata
-        if labeller.table is not gold.table:
-            gold_keys, keys = reading.keys(table, labeller.table)
-            rows, _ = link(keys, gold_keys)
-            own = own.iloc[rows].set_axis(units.index)
-            lacking[rows == MISSING] = f"not in {labeller.table.path.name}"
-        units = units.join(own)
-    if "split" in truth:
-        is_test = truth["split"] == "test"
-        units, lacking = units[is_test], lacking[is_test]
-    units, lacking = units[lacking.isna()], lacking.dropna()
-    if strata is not None and (undrawn := int(units["stratum"].isna().sum())):
-        notes.append(f"{counted(undrawn, 'gold unit')} had no stratum and went unused.")
-        units = units[units["stratum"].notna()]
-    if units.empty:
-        raise InputError(f"{table.path.name} has no test unit that can be scored.")
-    id_header = table.find(reading.id or "id")
-    return ComparisonInput(
-        units=units,
-        variable=variable,
-        sizes=None if strata is None else _counts(strata),
-        excluded=[
-            table.frame[id_header][row].strip() if id_header else f"row {row}"
-            for row in lacking.index
-        ],
-        failures=_counts(lacking),
-        notes=notes,
-    )
-
-
-def _counts(values: pd.Series) -> dict[str, int]:
-    return {str(value): int(n) for value, n in values.value_counts().items()}
-
-
-def _sources(columns: list[LabelColumn]) -> str:
-    if len({(column.table.path.resolve(), column.header) for column in columns}) < len(columns):
+    if len({(c.table.path.resolve(), c.header) for c in columns.values()}) < len(columns):
+        used = ", ".join(map(str, columns.values()))
         raise InputError(
-            f"Two sets of labels come from the same column: {', '.join(map(str, columns))}. "
+            f"Two sets of labels come from the same column: {used}. "
             "Name each one's own column, as with --gold-column and --model-column."
         )
-    return f"Labels: {', '.join(f'{column.role} from {column}' for column in columns)}."
-
-
-def _strata(gold: LabelColumn, model: LabelColumn, name: str | None) -> "pd.Series[str] | None":
-    strata = read_strata(model.table, name)
-    if strata is None and gold.table.find("stratum"):
-        raise InputError(
-            f"{gold.table.path.name} has a stratum column and {model.table.path.name} has none. "
-            "Give every coded unit its stratum, since the weights need their sizes."
-        )
-    return strata
-
-
-def _with_residual(variable: Variable, residual: str | None) -> Variable:
-    if residual is None:
-        return variable
-    if (category := variable.match(residual.strip())) is None:
-        raise InputError(
-            f"--residual is {quoted(residual)}. Use a category: {named(list(variable.categories))}."
-        )
-    return variable.model_copy(update={"residual": category})
+    return columns

@@ -1,9 +1,9 @@
-"""Running a study from Python. Imports wait until a call, so that commands start fast."""
+"""Running a study from Python."""
 
 from collections.abc import Callable, Sequence
-from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from goldcheck.api import File, load
 from goldcheck.errors import InputError
 
 if TYPE_CHECKING:
@@ -12,12 +12,11 @@ if TYPE_CHECKING:
     from goldcheck.labellers.providers.prices import Estimate
     from goldcheck.tuning.ranking import Tuning
 
-StudyFile = str | PathLike[str]
 Agreement = bool | Callable[[str], bool]
 
 
 def run(
-    study: StudyFile,
+    study: File,
     *,
     sample: int | None = None,
     seed: int | None = None,
@@ -35,7 +34,7 @@ def run(
 
 
 def rerun(
-    study: StudyFile,
+    study: File,
     *,
     run: int | None = None,
     batch: int | None = None,
@@ -49,16 +48,15 @@ def rerun(
     return _execute(study, yes, progress, lambda: Rerun(run, batch, reason))
 
 
-def dry_run(study: StudyFile, *, sample: int | None = None, seed: int | None = None) -> "Estimate":
+def dry_run(study: File, *, sample: int | None = None, seed: int | None = None) -> "Estimate":
     """The units, tokens and cost of the next `run`. Sends and stores nothing."""
     from goldcheck.coding import job
-    from goldcheck.study.loading import load_study
 
-    return job.dry_run(load_study(study), _pilot(sample, seed))
+    return job.dry_run(load(study), _pilot(sample, seed))
 
 
 def tune(
-    study: StudyFile,
+    study: File,
     *,
     models: Sequence[str] = (),
     batch_sizes: Sequence[int] = (),
@@ -75,10 +73,9 @@ def tune(
     """
     from goldcheck.flows.local import prefect_server, tune_here
     from goldcheck.report.progress import ProgressBar
-    from goldcheck.study.loading import load_study
     from goldcheck.tuning.candidates import candidates
 
-    settings = load_study(study)
+    settings = load(study)
     protocols = candidates(settings, models, batch_sizes, repeats, shuffles)
     with ProgressBar(visible=progress) as bar, prefect_server() as server:
         from goldcheck.tuning.trials import start_trials
@@ -89,19 +86,18 @@ def tune(
 
 
 def dry_tune(
-    study: StudyFile, *, sample: int | None = None, seed: int | None = None, **protocols: Any
+    study: File, *, sample: int | None = None, seed: int | None = None, **protocols: Any
 ) -> dict[str, "Estimate"]:
     """What `tune` would send under each protocol, given the same arguments."""
-    from goldcheck.study.loading import load_study
     from goldcheck.tuning.candidates import candidates
     from goldcheck.tuning.trials import estimate_trials
 
-    settings = load_study(study)
+    settings = load(study)
     return estimate_trials(settings, candidates(settings, **protocols), _pilot(sample, seed))
 
 
 def serve(
-    study: StudyFile,
+    study: File,
     cron: str | None = None,
     *,
     timezone: str | None = None,
@@ -117,9 +113,8 @@ def serve(
 
     from goldcheck.coding.job import check_unattended
     from goldcheck.flows import serving
-    from goldcheck.study.loading import load_study
 
-    settings, zone = load_study(study), timezone or get_localzone_name() or "UTC"
+    settings, zone = load(study), timezone or get_localzone_name() or "UTC"
     check_unattended(settings)
     about = {"study": settings.name, "cron": cron, "timezone": zone}
     serving.serve(settings, cron, zone, port, lambda ui: ready({**about, "ui": ui}))
@@ -134,14 +129,13 @@ def _pilot(sample: int | None, seed: int | None) -> "Pilot | None":
 
 
 def _execute(
-    file: StudyFile, yes: Agreement, progress: bool, part: Callable[[], "Rerun | Pilot | None"]
+    file: File, yes: Agreement, progress: bool, part: Callable[[], "Rerun | Pilot | None"]
 ) -> "Results":
     """`part` is a function so that its imports overlap with the server's start."""
     from goldcheck.flows.local import prefect_server, run_here
     from goldcheck.report.progress import ProgressBar
-    from goldcheck.study.loading import load_study
 
-    study = load_study(file)
+    study = load(file)
     with ProgressBar(visible=progress) as bar, prefect_server() as server:
         from goldcheck.coding.job import start_job
 

@@ -1,29 +1,29 @@
 """`audit add`: take filled sheets back, keep each coder's labels, and make a gold version."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 from sqlalchemy import Connection
 
-from goldcheck.auditing import adjudication as coders
+from goldcheck.auditing import gate
+from goldcheck.auditing.adjudication import ITEM
 from goldcheck.auditing.blank_sheets import write_blind_sheet
 from goldcheck.auditing.design import load_design
-from goldcheck.auditing.filled_sheets import DISAGREEMENT, Sheet, read_sheets
+from goldcheck.auditing.filled_sheets import Sheet, read_sheets
+from goldcheck.auditing.gold_file import ingest_gold
 from goldcheck.auditing.inputs import read_files
-from goldcheck.auditing.label_files import GoldFile
-from goldcheck.auditing.links import NO_UNIT, find_units, link_rows, long_labels, refuse_repeats
-from goldcheck.auditing.versions import ingest_gold
+from goldcheck.auditing.label_files import LabelFile, check_ids
 from goldcheck.corpus.ingest import ingest_corpus
 from goldcheck.db import audits as audit_store
-from goldcheck.db import ledger
 from goldcheck.db.access import holding
 from goldcheck.errors import InputError
 from goldcheck.stats import Reliability, Result
+from goldcheck.stats.inputs import MISSING
+from goldcheck.stats.linking import Keys, find, link_rows
 from goldcheck.stats.result import Block, counted
 from goldcheck.study.settings import Study
-from goldcheck.tables.writing import unguarded
 
 ONE_HAND, FEWEST_TO_COMPARE = 0.95, 10  # two sheets this alike are probably one person's
 
@@ -70,19 +70,18 @@ def add_sheets(
         ingest_id, units = ingest_corpus(connection, study, files.corpus)
         table = _store(connection, study, sheets, units)
         version, units = ingest_gold(connection, study, files.gold, units, ingest_id)
-        ledger.append(
-            connection, "audit_added", None, n=int(table["labels"].sum()), version=version
+        n_labels = int(table["labels"].sum())
+        disputes = _describe(
+            gate.disputes_after_adding(connection, study, units, n_labels, version)
+        )
+        to_settle = write_blind_sheet(
+            connection, study, units.loc[disputes.index], "disagreements", None, disputes
         )
         design = load_design(connection, study, units, version)
-        codings = coders.current(audit_store.load_codings(connection), units)
-        disputes = _describe(coders.disagreements(codings, study.codebook))
-        disputed = units.loc[disputes.index]
-        to_settle = write_blind_sheet(
-            connection, study, disputed, "disagreements", None, **{DISAGREEMENT: disputes}
-        )
+        alpha = gate.describe_coders(connection, study, units).alpha
     return AuditReturn(
         table=table,
-        alpha=coders.reliability(codings, study.codebook, study.gold.ordinal, study.seed),
+        alpha=alpha,
         gold_version=version,
         n_drawn=len(design.sample),
         n_gold=len(design.sample) - len(design.awaited),
@@ -96,40 +95,37 @@ def add_sheets(
 def _store(
     connection: Connection, study: Study, sheets: list[Sheet], units: pd.DataFrame
 ) -> pd.DataFrame:
-    frames = audit_store.load_frames(connection, drawn_only=True)
-    stored, added, summary = audit_store.load_codings(connection), [], []
-    for sheet in sheets:
-        linked = _link(sheet.rows, units.loc[frames.index.unique()])
-        rows = long_labels(sheet.rows, linked, _wordings(sheet.rows, linked, frames))
-        rows = rows.assign(coder=sheet.coder, settles=sheet.settles)
-        if not sheet.is_named:
-            _check_guessed_name(sheet, rows, coders.independent(stored, study.codebook))
-        earlier = rows.merge(stored.rename(columns={"label": "earlier"}), how="left")["earlier"]
-        differs = (earlier != rows["label"].to_numpy()).to_numpy()
-        audit_store.add_codings(connection, rows[differs])
-        added.append(rows)
-        changed = int((differs & earlier.notna()).sum())
-        counts = (len(rows), int(earlier.isna().sum()), changed, sheet.rows.n_unlabelled)
-        summary.append((sheet.coder, *counts))
-    everything = pd.concat(added).drop_duplicates()
-    if (twice := everything.duplicated([*coders.ITEM, "coder", "settles"])).any():
+    drawn = audit_store.load_frames(connection, drawn_only=True)["text_hash"]
+    given = pd.concat([drawn.reset_index(), audit_store.load_sheet_rows(connection)])
+    codings = [
+        _link(sheet.rows, units.loc[drawn.index.unique()], given).assign(
+            coder=sheet.coder, settles=sheet.settles
+        )
+        for sheet in sheets
+    ]
+    everything = pd.concat(codings).drop_duplicates()
+    if (twice := everything.duplicated([*ITEM, "coder", "settles"])).any():
         first = everything[twice].iloc[0]
         who, remedy = f"of {first['coder']!r}", "Add each coder's sheet on its own, with `--coder`."
         if first["settles"]:
             who, remedy = "of rulings", "Agree on one ruling for each unit."
         key = units["key"][first["unit_id"]]
         raise InputError(f"Two sheets {who} label the unit {key!r} differently. {remedy}")
+    for sheet, rows in zip(sheets, codings, strict=True):
+        if not sheet.is_named:
+            _check_guessed_name(sheet, gate.likeness_to_coders(connection, study, rows))
+    summary = [
+        (sheet.coder, len(rows), *gate.store_codings(connection, rows), sheet.rows.n_unlabelled)
+        for sheet, rows in zip(sheets, codings, strict=True)
+    ]
     return pd.DataFrame(summary, columns=["coder", "labels", "new", "changed", "blank_rows"])
 
 
-def _check_guessed_name(sheet: Sheet, rows: pd.DataFrame, stored: pd.DataFrame) -> None:
+def _check_guessed_name(sheet: Sheet, likeness: pd.DataFrame) -> None:
     """A coder's second copy is no second coder, and another's sheet must not replace theirs."""
-    both = rows.merge(stored, on=coders.ITEM, suffixes=("", "_stored"))
-    alike = (both["label"] == both["label_stored"]).groupby(both["coder_stored"])
-    agreement = alike.mean()[alike.size() >= FEWEST_TO_COMPARE]
-    known = (stored["coder"] == sheet.coder).any()
-    for other, share in agreement.items():
-        if share < ONE_HAND if other == sheet.coder else share >= ONE_HAND and not known:
+    is_new = sheet.coder not in likeness.index
+    for other, share in likeness["mean"][likeness["size"] >= FEWEST_TO_COMPARE].items():
+        if share < ONE_HAND if other == sheet.coder else share >= ONE_HAND and is_new:
             raise InputError(
                 f"{sheet.rows.table.path}: {share:.0%} of its labels match those stored for the "
                 f'coder {other!r}. Add it with --coder "{other}" if it is theirs, and else with '
@@ -137,31 +133,30 @@ def _check_guessed_name(sheet: Sheet, rows: pd.DataFrame, stored: pd.DataFrame) 
             )
 
 
-def _link(rows: GoldFile, drawn: pd.DataFrame) -> "pd.Series[int]":
-    linked, hashes = link_rows(rows, drawn), rows.text_hashes()
-    by_text = find_units(drawn["text_hash"].drop_duplicates(keep=False), hashes.fillna(0))
-    if rows.ids is not None:  # a CSV sheet guards an id such as "-7x" with an apostrophe
-        linked = linked.mask(linked == NO_UNIT, find_units(drawn["key"], unguarded(rows.ids)))
-    linked = linked.mask(linked == NO_UNIT, by_text)  # a spreadsheet rounds long ids
-    if (linked == NO_UNIT).any():
-        raise InputError(
-            f"{rows.table.first_place(linked == NO_UNIT)}: no audit of this study drew this unit. "
-            "Labels for units that were chosen elsewhere belong in the [gold] file."
-        )
-    if (shifted := (by_text != NO_UNIT) & (by_text != linked)).any():
-        raise InputError(
-            f"{rows.table.first_place(shifted)}: this text belongs to another id. If one column "
-            "was sorted alone, undo that before the labels are added."
-        )
-    refuse_repeats(rows, linked)
-    return linked
-
-
-def _wordings(rows: GoldFile, linked: "pd.Series[int]", frames: pd.DataFrame) -> "pd.Series[int]":
-    """The wording of the last draw, unless the sheet shows that of an earlier one."""
-    last = frames["text_hash"][~frames.index.duplicated(keep="last")][linked].set_axis(linked.index)
-    shown = rows.text_hashes().fillna(0).astype("int64")
-    return shown.where(shown.isin(frames["text_hash"]), last)
+def _link(file: LabelFile, drawn: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
+    """The sheet's labels in long form. `given` has the wordings that coders got, oldest first."""
+    hashes = file.text_hashes()
+    rows, unique = file.keys(drawn["key"], hashes), drawn.drop_duplicates("text_hash", keep=False)
+    if rows.ids is not None:  # where a spreadsheet has spoilt an id, the text gives it back
+        by_text = hashes.map(unique.set_index("text_hash")["key"]).fillna(rows.ids)
+        rows = replace(rows, ids=rows.ids.mask(find(rows.ids, drawn["key"]) == MISSING, by_text))
+    check_ids(rows, drawn["key"], "remove the id column")
+    link = link_rows(rows, Keys("the audit", drawn["key"], drawn["text_hash"]))
+    rows.refuse(
+        link.positions == MISSING,
+        "no audit of this study drew this unit. Labels for units that were chosen elsewhere belong "
+        "in the [gold] file.",
+    )
+    rows.refuse(
+        link.misplaced & hashes.isin(unique["text_hash"]),
+        "this text belongs to another id. If one column was sorted alone, undo that before the "
+        "labels are added.",
+    )
+    # A text that is missing or garbled stands for the wording on the unit's latest sheet.
+    linked = drawn.iloc[link.positions]
+    latest = given.groupby("unit_id")["text_hash"].last()[linked.index].set_axis(hashes.index)
+    is_known = hashes.isin(given["text_hash"]) | hashes.isin(linked["text_hash"])
+    return file.long_labels(link, drawn, hashes.where(is_known, latest).astype("int64"))
 
 
 def _describe(codings: pd.DataFrame) -> "pd.Series[str]":

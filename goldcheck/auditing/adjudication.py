@@ -16,13 +16,11 @@ def settled_labels(codings: pd.DataFrame, codebook: Codebook, units: pd.DataFram
     codings = _as_spelt_today(codings, codebook)
     labels = codings[~_is_open(codings)].sort_values("settles", kind="stable")
     labels = labels.drop_duplicates(ITEM, keep="last")
-    for name, variable in codebook.variables.items():
-        given = current(labels, units).query("variable == @name")["label"]
-        if len(unknown := given[~given.isin(list(variable.categories))]):
-            raise InputError(
-                f"{len(unknown):,} stored gold labels, such as {unknown.iloc[0]!r}, are no longer "
-                f"categories of {name}. Restore the codebook, or `audit add` the sheets relabelled."
-            )
+    for name, unknown in current(labels, units).query("~is_valid").groupby("variable")["label"]:
+        raise InputError(
+            f"{len(unknown):,} stored gold labels, such as {unknown.iloc[0]!r}, are no longer "
+            f"categories of {name}. Restore the codebook, or `audit add` the sheets relabelled."
+        )
     return labels[[*ITEM, "label"]]
 
 
@@ -53,7 +51,7 @@ def reliability(
                     rows["unit_id"].unique()
                 ],
                 level="ordinal" if name in ordinal else "nominal",
-                categories=list(variable.categories),
+                categories=variable.measures,
                 seed=seed,
             )
     return results
@@ -62,17 +60,17 @@ def reliability(
 def independent(codings: pd.DataFrame, codebook: Codebook) -> pd.DataFrame:
     """The coders' own labels that are still categories. Rulings are not independent."""
     own = _as_spelt_today(codings[~codings["settles"]], codebook)
-    valid = [(name, c) for name, spec in codebook.variables.items() for c in spec.categories]
-    return own[pd.MultiIndex.from_frame(own[["variable", "label"]]).isin(valid)]
+    return own[own["is_valid"]]
 
 
 def _as_spelt_today(codings: pd.DataFrame, codebook: Codebook) -> pd.DataFrame:
     known = codings[codings["variable"].isin(list(codebook.variables))]
     labels = [
-        codebook.variables[name].match(label) or label
+        codebook.variables[name].match(label)
         for name, label in zip(known["variable"], known["label"], strict=True)
     ]
-    return known.assign(label=pd.array(labels, "str"))
+    today = pd.Series(labels, known.index, "str")
+    return known.assign(label=today.fillna(known["label"]), is_valid=today.notna())
 
 
 def _is_open(codings: pd.DataFrame) -> "pd.Series[bool]":

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
-from goldcheck.auditing.workbook import write_sheet
+from goldcheck.auditing.filled_sheets import DISAGREEMENT
 from goldcheck.corpus.reading import refuse_as_output
+from goldcheck.db.audits import add_sheet
 from goldcheck.db.units import load_texts
 from goldcheck.errors import InputError
+from goldcheck.study.codebook import Codebook
 from goldcheck.study.hashing import draw
 from goldcheck.study.settings import Study
-from goldcheck.tables.writing import writing
+from goldcheck.tables.writing import add_worksheet, workbook, write_table, writing
 
 
 def write_blind_sheet(
@@ -22,7 +24,7 @@ def write_blind_sheet(
     units: pd.DataFrame,
     name: str,
     out: Path | None,
-    **more_columns: "pd.Series[str]",
+    disputes: "pd.Series[str] | None" = None,
 ) -> Path | None:
     """Shuffled, with no model label, stratum or split. Never over a file: it may hold labels."""
     if units.empty:
@@ -37,6 +39,42 @@ def write_blind_sheet(
     units = units.iloc[np.argsort(draw(study.seed, "sheet", units["key"].tolist()))]
     texts = load_texts(connection, units.index.tolist())
     rows = pd.DataFrame({"id": units["key"], "text": [texts[unit][0] for unit in units.index]})
+    if disputes is not None:
+        rows[study.codebook.unused_name(DISAGREEMENT)] = disputes
+    add_sheet(connection, units)
     with writing(out) as draft:
-        write_sheet(rows.assign(**more_columns), study.codebook, draft)
+        _write_sheet(rows, study.codebook, draft)
     return out
+
+
+def _write_sheet(rows: pd.DataFrame, codebook: Codebook, path: Path) -> None:
+    """`rows` starts with id and text, and gains an empty column for each variable."""
+    table = rows.reindex(columns=[*rows.columns, *codebook.variables], fill_value="")
+    if path.suffix.lower() == ".csv":
+        write_table(table, path, for_excel=True)
+        return
+    if path.suffix.lower() != ".xlsx":
+        raise InputError("A sheet is an .xlsx or a .csv file. Change the ending of `--out`.")
+    with workbook(path) as book:
+        sheet = add_worksheet(book, "Labels", table)
+        cell = book.add_format({"num_format": "@", "text_wrap": True, "valign": "top"})
+        sheet.set_column(0, len(table.columns) - 1, 22, cell)
+        sheet.set_column(1, 1, 90, cell)
+        add_worksheet(book, "Codebook", _codebook_table(codebook)).set_column(0, 2, 40, cell)
+        first = 2
+        for column, variable in enumerate(codebook.variables.values(), len(rows.columns)):
+            # A range, since a list written out in the rule is limited to 255 characters.
+            source = f"=Codebook!$B${first + 1}:$B${first + len(variable.choices)}"
+            sheet.data_validation(
+                1, column, len(table), column, {"validate": "list", "source": source}
+            )
+            first += 1 + len(variable.choices)
+
+
+def _codebook_table(codebook: Codebook) -> pd.DataFrame:
+    rows = []
+    for name, variable in codebook.variables.items():
+        rows.append((name, "", variable.question))
+        rows += [("", category, meaning) for category, meaning in variable.choices.items()]
+    rows += [("Rule", "", rule) for rule in (f"Each text is {codebook.unit}.", *codebook.rules)]
+    return pd.DataFrame(rows, columns=["Question or rule", "Answer", "Meaning"])

@@ -1,41 +1,51 @@
-"""The sampling design: which units the audits speak for, and in which strata."""
+"""The recorded sampling design, as it applies to today's corpus.
 
+A cohort is a set of units with the same history: one audit took them into its frame, and every
+later one treated them alike. Each audit records the stratum and the chance of the cohorts that it
+touches. Cohorts are pooled because they were recorded in one stratum, and for no other reason.
+"""
+
+from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 from sqlalchemy import Connection
 
+from goldcheck.auditing import gate
 from goldcheck.db import audits as audit_store
-from goldcheck.db.gold import which_are_labelled
 from goldcheck.study.settings import Study
 
-NEARLY_ALL = 0.95
-POOL = ["label", "test_rate"]  # units alike in these had the same chance, whenever they arrived
+NEARLY_ALL = 0.95  # of a sheet, for it to count as returned
 
 
 @dataclass(frozen=True)
 class AuditDesign:
-    strata: pd.DataFrame  # by stratum: audit_id, label, test_rate, kind
-    framed: pd.DataFrame  # by present unit that an audit could have drawn: stratum_id, drawn_in
-    sample: pd.DataFrame  # by drawn unit: stratum_id, drawn_in, split
-    labelled: pd.DataFrame  # by drawn unit: whether it has a gold label, for each variable
+    history: pd.DataFrame  # the recorded chances, oldest first
+    frame: (
+        pd.DataFrame
+    )  # by unit, withdrawn ones too: cohort, audit_id, drawn_in, present, covered, test
+    labelled: pd.DataFrame  # by covered, drawn unit: whether it has a gold label, by variable
+    reworded: pd.Index  # the drawn units that an edit has left without a label
 
-    @property
-    def table(self) -> pd.DataFrame:
-        """The strata as they were drawn, with their present units."""
-        counts = {
-            "units": self.framed["stratum_id"].value_counts(),
-            "drawn": self.sample["stratum_id"].value_counts(),
-            "test": self.sample["stratum_id"][self.sample["split"] == "test"].value_counts(),
-        }
-        counted = pd.DataFrame(counts, self.strata.index).fillna(0).astype(int)
-        return (
-            self.strata.join(counted).rename(columns={"audit_id": "audit"}).reset_index(drop=True)
-        )
+    @cached_property
+    def cohorts(self) -> pd.DataFrame:
+        """Each one's latest stratum and chance, with the audit that first framed it."""
+        first = self.history.drop_duplicates("cohort").set_index("cohort")
+        latest = self.history.drop_duplicates("cohort", keep="last").set_index("cohort")
+        return latest.assign(audit_id=first["audit_id"], kind=first["kind"])
 
-    @property
-    def from_file(self) -> "pd.Series[bool]":
-        return self.sample["drawn_in"].isin(self.strata["audit_id"][self.strata["kind"] == "file"])
+    @cached_property
+    def units(self) -> pd.DataFrame:
+        """The frame, with each unit's `stratum`, `variable`, `label` and `test_chance`."""
+        return self.frame.join(self.cohorts.drop(columns=["audit_id", "kind"]), on="cohort")
+
+    def members(self, stratum: Hashable) -> pd.DataFrame:
+        return self.units[self.units["stratum"] == stratum]
+
+    @cached_property
+    def sample(self) -> pd.DataFrame:
+        return self.frame.loc[self.labelled.index]
 
     @property
     def awaited(self) -> pd.Index:
@@ -45,45 +55,88 @@ class AuditDesign:
     def strata_of(self, variable: str) -> "pd.Series[int]":
         """The stratum of each unit that a test label for this variable speaks for.
 
-        Arrivals join the earlier units that were sampled at the same rate, so that they never
-        make a thin stratum. They do so only once their own sample has come back.
+        Cohorts of one recorded stratum had the same chance only once their sheets are back.
+        Until then they stand apart.
         """
         returned = self.labelled[variable].groupby(self.sample["drawn_in"]).mean()
-        audit_ids = self.strata["audit_id"]
-        # A top-up that is still out has raised the rates of the strata before it on paper only.
-        out = returned.index[(returned < NEARLY_ALL) & ~returned.index.isin(audit_ids)]
-        lag = [int((out > audit_id).sum()) for audit_id in audit_ids]
-        pools = self.strata.assign(lag=lag).groupby([*POOL, "lag"]).ngroup()
-        # An arrival from which the lot drew nobody fares as the one before it.
-        own = returned.reindex(audit_ids).set_axis(self.strata.index)
-        done = own.groupby(pools).ffill().fillna(0) >= NEARLY_ALL
-        pools = pools.where(done, len(pools) + self.strata.index.to_series())
-        tested = self.sample[self.labelled[variable] & (self.sample["split"] == "test")]
-        pools = pools[pools.isin(pools[tested["stratum_id"]])]
-        return self.framed["stratum_id"].map(pools).dropna().astype("int32")
+        out = self.history["audit_id"].isin(returned.index[returned < NEARLY_ALL])
+        top_ups_out = (out & (self.history["kind"] == "top-up")).groupby(self.history["cohort"])
+        cohorts = self.cohorts.assign(top_ups_out=top_ups_out.sum()).sort_index()
+        cohorts = cohorts.assign(number=cohorts.index).sort_values("audit_id", kind="stable")
+        strata = cohorts.groupby(["stratum", "top_ups_out"]).ngroup()
+        # An audit that drew nobody has no sheet, so it waits for that of the audit before it.
+        is_back = cohorts["audit_id"].map(returned).groupby(strata).ffill() >= NEARLY_ALL
+        apart = cohorts["number"].groupby([strata, cohorts["audit_id"]]).transform("min")
+        strata = strata.where(is_back, len(strata) + apart)
+        tested = self.sample["cohort"][self.labelled[variable] & self.sample["test"]]
+        strata = strata[strata.isin(strata[tested])]
+        return self.frame["cohort"][self.frame["covered"]].map(strata).dropna().astype("int32")
 
 
 def load_design(
     connection: Connection, study: Study, units: pd.DataFrame, version_id: int | None
 ) -> AuditDesign:
-    strata = audit_store.load_strata(connection)
+    history, frame = audit_store.load_chances(connection), audit_store.load_frames(connection)
+    first = history.drop_duplicates("cohort").set_index("cohort")
     if study.gold.path is None or study.gold.sample != "random":
-        strata = strata[strata["kind"] != "file"]
-    framed = audit_store.load_frames(connection)
-    present = units[~units["withdrawn"]]
-    framed = framed[framed["stratum_id"].isin(strata.index) & framed.index.isin(present.index)]
-    labelled = which_are_labelled(connection, version_id)
-    edited = framed["text_hash"] != present["text_hash"].reindex(framed.index)
-    # If an edit cost an audit one of its labels, its sample no longer stands for edited units.
-    audit_ids = framed["stratum_id"].map(strata["audit_id"])
-    lost = edited & framed["drawn_in"].notna() & ~framed.index.isin(labelled.index)
-    framed = framed[~(edited & audit_ids.isin(audit_ids[lost]))]
-    framed = framed[~framed.index.duplicated(keep="last")].drop(columns="text_hash")
-    sample = framed[framed["drawn_in"].notna()].join(units["split"])
-    variables = list(study.codebook.variables)
-    labelled = labelled.reindex(index=sample.index, columns=variables, fill_value=False)
+        first = first[first["kind"] != "file"]
+    frame = frame[frame["cohort"].isin(first.index) & frame.index.isin(units.index)]
+    audit_ids, today = frame["cohort"].map(first["audit_id"]), units.loc[frame.index]
+    labelled = gate.which_are_labelled(connection, version_id)
+    # If an edit has cost an audit a label, its sample does not speak for its edited units.
+    edited = (frame.pop("text_hash") != today["text_hash"]) & ~today["withdrawn"]
+    lost = edited & frame["drawn_in"].notna() & ~frame.index.isin(labelled.index)
+    frame = frame.assign(
+        audit_id=audit_ids,
+        present=~today["withdrawn"],
+        covered=~today["withdrawn"] & ~(edited & audit_ids.isin(audit_ids[lost])),
+        test=frame["drawn_in"].notna() & (today["split"] == "test"),
+    )
+    if frame.index.has_duplicates:  # the latest frame that covers a unit counts
+        frame = frame.sort_values(["covered", "audit_id"], kind="stable")
+        frame = frame[~frame.index.duplicated(keep="last")]
+    uncovering = frame["audit_id"][frame["present"] & ~frame["covered"]]
+    reworded = lost.index[lost & audit_ids.isin(uncovering)].unique()
+    sample, variables = (
+        frame.index[frame["covered"] & frame["drawn_in"].notna()],
+        study.codebook.variables,
+    )
+    labelled = labelled.reindex(index=sample, columns=list(variables), fill_value=False)
     if study.gold.sample == "other":
         # Until a sheet is back, the drawn units that such a file labels are no random part of it.
-        coded = audit_store.load_codings(connection).groupby(["unit_id", "variable"]).size()
+        coded = gate.which_are_coded(connection).groupby(["unit_id", "variable"]).size()
         labelled &= coded.unstack().reindex_like(labelled).notna()
-    return AuditDesign(strata, framed, sample, labelled.astype(bool))
+    history = history[history["cohort"].isin(first.index)]
+    return AuditDesign(history, frame, labelled.astype(bool), reworded)
+
+
+def record_stratum(
+    connection: Connection,
+    audit_id: int,
+    units: pd.DataFrame,
+    test_chance: float | None = None,
+    stratum: int | None = None,
+) -> None:
+    """Put these units, which are whole cohorts, in a stratum: a new one, unless it is named.
+
+    Without a chance, it is their share of test units: given their number, those are a simple
+    random sample.
+    """
+    audit_store.record_chance(
+        connection,
+        units["cohort"].unique(),
+        stratum,
+        audit_id=audit_id,
+        test_chance=float(test_chance or units["test"].mean()),
+        **{name: units[name].iloc[0] for name in ("variable", "label")},
+    )
+
+
+def leave_absent_behind(connection: Connection, audit_id: int, stratum: pd.DataFrame) -> None:
+    """Call before a stratum's present units get a further chance, which the withdrawn do not."""
+    absent, present = stratum[~stratum["present"]], stratum[stratum["present"]]
+    for cohort in set(absent["cohort"]) & set(present["cohort"]):
+        own = absent["cohort"] == cohort
+        absent.loc[own, "cohort"] = audit_store.split_cohort(connection, cohort, absent[own])
+    if len(absent):
+        record_stratum(connection, audit_id, absent)

@@ -1,23 +1,25 @@
-"""`audit draw`: sample what no audit covers yet, and write a blind sheet."""
+"""`audit draw` and `audit cancel`: sample the corpus, record each unit's chance, write a sheet."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from sqlalchemy import Connection
 
-from goldcheck.auditing import sampling
+from goldcheck.auditing import gate
 from goldcheck.auditing.blank_sheets import write_blind_sheet
-from goldcheck.auditing.design import POOL, AuditDesign, load_design
-from goldcheck.auditing.inputs import Inputs, read_files, store_inputs
-from goldcheck.auditing.versions import store_splits
+from goldcheck.auditing.design import AuditDesign, leave_absent_behind, load_design, record_stratum
+from goldcheck.auditing.inputs import read_files, store_inputs
+from goldcheck.auditing.sampling import Lottery, Selection, splits_by_lot
+from goldcheck.auditing.summary import stratum_name
 from goldcheck.corpus.progress import load_progress
 from goldcheck.db import audits as audit_store
 from goldcheck.db import ledger, runs
 from goldcheck.db.access import holding
+from goldcheck.db.units import set_splits, update_units
 from goldcheck.errors import InputError
-from goldcheck.stats import Result
-from goldcheck.stats.result import Block, counted
+from goldcheck.stats.result import Block, Result, counted
 from goldcheck.study.settings import Study
 
 USUAL_SIZE = 300
@@ -63,116 +65,167 @@ def draw_audit(study: Study, n: int | None, stratify: str | None, out: Path | No
     files = read_files(study)
     with holding(study, create=True) as db, db.write() as connection:
         inputs = store_inputs(connection, study, files)
-        units = inputs.units
-        design = load_design(connection, study, units, inputs.gold_version_id)
-        is_new = units["in_corpus"] & ~units["withdrawn"] & ~units.index.isin(design.framed.index)
-        n_by_hand = int((is_new & units["split_by_hand"]).sum())
-        is_new &= ~units["split_by_hand"]  # their chance to be test units is not the others'
-        audit_id, frame = None, units.iloc[:0].assign(stratum="", drawn=False, given=None)
-        if is_new.any():
-            audit_id, frame = _draw_new(connection, study, inputs, design, is_new, n, stratify)
+        design = load_design(connection, study, inputs.units, inputs.gold_version_id)
+        draw = _Draw(connection, study, design, inputs.units, inputs.ingest_id)
+        if len(draw.uncovered):
+            draw.from_uncovered(n, stratify)
         elif stratify:
             raise InputError("Every unit is in a stratum already. `--n` alone draws more of each.")
         elif n:
-            audit_id, frame = _top_up(connection, study, inputs, design, n)
-        drawn = frame.index[frame["drawn"]]
-        units, _ = store_splits(
-            connection, study, units, drawn.to_series(), frame["given"].astype("str")
-        )
-        frame = frame.assign(test=frame["drawn"] & (units["split"][frame.index] == "test"))
-        counts = {"frame": len(frame), "n": len(drawn)}
-        if audit_id:
-            ledger.append(connection, "audit_drawn", None, audit=audit_id, **counts)
-        # With nothing new to draw, this replaces a sheet that was lost.
-        wanted = drawn if audit_id else design.awaited
-        name = f"audit-{audit_id}" if audit_id else "still-to-label"
-        sheet = write_blind_sheet(connection, study, units.loc[wanted], name, out)
-    table = frame.groupby("stratum").agg(
-        units=("drawn", "size"), drawn=("drawn", "sum"), test=("test", "sum")
-    )
+            draw.top_up(n)
+        table = pd.DataFrame(draw.counts, columns=["stratum", "units", "drawn", "test"])
+        table = table.groupby("stratum", as_index=False).sum()
+        n_frame, n_drawn, n_test = (int(table[name].sum()) for name in table.columns[1:])
+        # With nothing new to draw, the sheet replaces one that was lost.
+        wanted, name = design.awaited, "still-to-label"
+        if draw.audit_id:
+            wanted, name = draw.drawn, f"audit-{draw.audit_id}"
+            ledger.append(
+                connection, "audit_drawn", None, audit=draw.audit_id, frame=n_frame, n=n_drawn
+            )
+        wanted = wanted.union(design.reworded)
+        sheet = write_blind_sheet(connection, study, inputs.units.loc[wanted], name, out)
     return AuditDraw(
-        audit=audit_id,
-        n_frame=len(frame),
-        n_drawn=len(drawn),
-        n_test=int(frame["test"].sum()),
+        audit=draw.audit_id or None,
+        n_frame=n_frame,
+        n_drawn=n_drawn,
+        n_test=n_test,
         n_on_sheet=len(wanted),
-        n_split_by_hand=n_by_hand,
+        n_split_by_hand=draw.n_split_by_hand,
         sheet=sheet,
-        table=table.reset_index(),
+        table=table,
     )
 
 
-def _draw_new(
-    connection: Connection,
-    study: Study,
-    inputs: Inputs,
-    design: AuditDesign,
-    is_new: "pd.Series[bool]",
-    n: int | None,
-    stratify: str | None,
-) -> tuple[int, pd.DataFrame]:
-    """Unless told a size or strata, it goes on as the last audit did, so that the two pool."""
-    rates: dict[str, float] = {}
-    if n is None and stratify is None and len(design.strata):
-        last = design.strata["label"].iloc[-1]
-        stratify = next((v for v in study.codebook.variables if last.startswith(f"{v}=")), None)
-        used = design.strata[design.strata["test_rate"] > 0]
-        rates = dict(zip(used["label"], used["test_rate"], strict=True))  # the latest of each
-    frame = inputs.units[is_new].assign(stratum="", drawn=False, given=None)
-    if stratify:
-        frame["stratum"] = _model_labels(connection, frame, stratify)
-    size = n or (0 if rates else USUAL_SIZE)
-    audit_id = audit_store.add_audit(connection, "draw", inputs.ingest_id, stratify=stratify)
-    for label, members in frame.groupby("stratum"):
-        if label in rates:
-            sample = sampling.at_rate(study, members, rates[str(label)])
-        else:
-            its_part = round(size * len(members) / len(frame)) if stratify else n or USUAL_SIZE
-            fewest = sampling.TEST_UNITS_PER_LABEL if stratify else 0
-            sample = sampling.of_size(study, members, its_part, fewest)
-        frame.loc[sample.drawn, "drawn"] = True
-        frame.loc[sample.drawn, "given"] = "test" if sample.test_rate >= 1 else None
-        stratum = frame.loc[members.index]
-        audit_store.add_stratum(connection, audit_id, str(label), sample.test_rate, stratum)
-    return audit_id, frame
+def cancel_audit(study: Study) -> dict[str, Any]:
+    """Take back the last draw, with the splits that it gave."""
+    with holding(study, create=False) as db, db.write() as connection:
+        last = audit_store.standing_audits(connection)[-1:]
+        if not last or last[0]["kind"] == "file":
+            raise InputError("The last audit is not one that `audit draw` made, or there is none.")
+        audit_id, frame = last[0]["id"], audit_store.load_frames(connection, drawn_only=True)
+        drawn = frame.index[frame["drawn_in"] == audit_id]
+        if drawn.isin(gate.which_are_coded(connection)["unit_id"]).any():
+            raise InputError(f"Labels have been added for audit {audit_id}, so it stands.")
+        audit_store.cancel_audit(connection, last[0])
+        unseen = drawn.difference(pd.Index(gate.ever_labelled(connection)))
+        update_units(connection, pd.DataFrame({"split": None}, unseen))
+        ledger.append(connection, "audit_cancelled", None, audit=audit_id, n=len(drawn))
+    return {"audit": audit_id, "n_drawn": len(drawn)}
 
 
-def _top_up(
-    connection: Connection, study: Study, inputs: Inputs, design: AuditDesign, n: int
-) -> tuple[int, pd.DataFrame]:
-    """About `n` more, from every stratum in proportion to its size."""
-    frame = design.framed.join(design.strata[POOL], on="stratum_id")
-    frame = frame.join(inputs.units[["key", "split", "split_by_hand"]])
-    frame = frame.assign(stratum=frame["label"], drawn=False, given=None)
-    if frame["drawn_in"].notna().all():
-        raise InputError("Every unit has been drawn already.")
-    if by_hand := int(frame["split_by_hand"][frame["drawn_in"].isna()].sum()):
-        raise InputError(
-            f"Since the last draw, the gold file has set the split of {counted(by_hand, 'unit')}. "
-            "They can no longer be drawn fairly, so more units from this corpus would be biased."
+class _Draw:
+    """One audit, recorded stratum by stratum as it is drawn."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        study: Study,
+        design: AuditDesign,
+        units: pd.DataFrame,
+        ingest_id: int,
+    ) -> None:
+        self._connection, self._study, self._design = connection, study, design
+        self._ingest_id = ingest_id
+        self._lottery = Lottery(study, rank=len(audit_store.standing_audits(connection)) + 1)
+        self.audit_id, self.drawn = 0, units.index[:0]
+        self.counts: list[tuple[str, int, int, int]] = []
+        self._units = units = units[units["in_corpus"] & ~units["withdrawn"]].join(design.units)
+        units["test"] = units["test"].eq(True)  # missing outside the frame
+        # A stratum without a test unit speaks for nobody, so its units start afresh.
+        can_gain = units["drawn_in"].isna() & ~units["split_by_hand"]
+        self._tested = units["stratum"][units["test"]].unique()
+        self._untested = (
+            units["stratum"][can_gain & ~units["stratum"].isin(self._tested)].dropna().unique()
         )
-    before = design.strata["test_rate"].reset_index().to_numpy(object).tolist()
-    audit_id = audit_store.add_audit(connection, "top-up", inputs.ingest_id, rates_before=before)
-    for (label, rate), pool in frame.groupby(POOL):
-        undrawn = pool[pool["drawn_in"].isna()]
-        if len(undrawn):
-            drawn = sampling.of_size(study, undrawn, round(n * len(pool) / len(frame))).drawn
-            frame.loc[drawn, "drawn"] = True
-            audit_store.mark_drawn(connection, pool.loc[drawn], audit_id)
-            same = (design.strata["label"] == label) & (design.strata["test_rate"] == rate)
-            more = study.gold.test_share * len(drawn) / len(pool)
-            audit_store.raise_rate(connection, design.strata.index[same], more)
-    return audit_id, frame
+        uncovered = units[units["stratum"].isna() | units["stratum"].isin(self._untested)]
+        self.n_split_by_hand = int(uncovered["split_by_hand"].sum())
+        self.uncovered = uncovered[~uncovered["split_by_hand"]]  # they have no fair chance
 
+    def from_uncovered(self, n: int | None, variable: str | None) -> None:
+        """Unless told a size or strata, it goes on with the last audit's strata and chances."""
+        cohorts = self._design.cohorts.sort_values("audit_id", kind="stable")
+        going = cohorts[cohorts["stratum"].isin(self._tested) & (n is None and variable is None)]
+        if len(going) and going["variable"].iloc[-1] in self._study.codebook.variables:
+            variable = going["variable"].iloc[-1]
+        going = going[going["variable"] == (variable or "")].drop_duplicates("label", keep="last")
+        earlier = {cohort["label"]: cohort for _, cohort in going.iterrows()}
+        labels = self._model_labels(variable) if variable else ""
+        frame = self.uncovered.assign(variable=variable or "", label=labels)
+        self._begin("draw")
+        for stratum in self._untested:
+            leave_absent_behind(self._connection, self.audit_id, self._design.members(stratum))
+        for label, units in frame.groupby("label"):
+            stratum = None
+            if label in earlier:
+                selection = self._lottery.at_chance(units, earlier[label]["test_chance"])
+                stratum = earlier[label]["stratum"] if selection.test_chance else None
+            elif variable:
+                size = n or (0 if earlier else USUAL_SIZE)
+                selection = self._lottery.of_label(units, round(size * len(units) / len(frame)))
+            else:
+                selection = self._lottery.of_size(units, n or USUAL_SIZE)
+            apart = self._have_other_odds(units, selection)
+            units = self._take(units, selection)
+            for part, recorded in (
+                (units[apart], ()),
+                (units[~apart], (selection.test_chance, stratum)),
+            ):
+                if len(part):
+                    part = part.assign(cohort=audit_store.add_cohort(self._connection, part))
+                    record_stratum(self._connection, self.audit_id, part, *recorded)
 
-def _model_labels(connection: Connection, units: pd.DataFrame, variable: str) -> "pd.Series[str]":
-    progress = None
-    if history := runs.corpus_runs(connection):
-        locked = runs.get_protocol(connection, history[-1]["protocol_id"])
-        progress = load_progress(connection, locked, units)
-    if progress is None or variable not in progress.labels or progress.unfinished.any():
-        raise InputError(
-            f"Strata need the model's {variable} for every new unit. Finish `goldcheck run` "
-            "first, or draw without strata, with `--n` alone."
-        )
-    return f"{variable}=" + progress.labels[variable].astype("str").fillna("")
+    def top_up(self, n: int) -> None:
+        """About `n` more, from every stratum in proportion to its present units."""
+        frame = self._units[self._units["stratum"].notna()]
+        if frame["drawn_in"].notna().all():
+            raise InputError("Every unit has been drawn already.")
+        self._begin("top-up")
+        for stratum, units in frame.groupby("stratum"):
+            selection = self._lottery.of_size(units, round(n * len(units) / len(frame)))
+            apart = self._have_other_odds(units, selection)
+            if units["split_by_hand"].any() or (apart.any() and units["split"].hasnans):
+                raise InputError(
+                    "The gold file has fixed the split of units that no audit drew, by hand or "
+                    "under another [gold] test_share or seed. They can no longer be drawn fairly, "
+                    "so a top-up would be biased. If a setting has changed, restore it."
+                )
+            units = self._take(units, selection)
+            if len(selection.splits):
+                leave_absent_behind(self._connection, self.audit_id, self._design.members(stratum))
+                audit_store.mark_drawn(
+                    self._connection, units.loc[selection.splits.index], self.audit_id
+                )
+                chance = None if apart.any() else selection.test_chance
+                record_stratum(self._connection, self.audit_id, units, chance)
+
+    def _begin(self, kind: str) -> None:
+        self.audit_id = audit_store.add_audit(self._connection, kind, self._ingest_id)
+
+    def _have_other_odds(self, units: pd.DataFrame, selection: Selection) -> "pd.Series[bool]":
+        """The undrawn units that already have a split, unless this draw would give the same."""
+        fixed = units["split"].notna() & units["drawn_in"].isna()
+        given = "test" if selection.all_test else splits_by_lot(self._study, units["key"][fixed])
+        return fixed & bool((units["split"][fixed] != given).any())
+
+    def _take(self, units: pd.DataFrame, selection: Selection) -> pd.DataFrame:
+        """Store the splits, and return the stratum's units as they then stand."""
+        units, drawn = set_splits(self._connection, units, selection.splits), selection.splits.index
+        units.loc[drawn, "drawn_in"] = self.audit_id
+        units.loc[drawn, "test"] = units["split"][drawn] == "test"
+        name = stratum_name(units["variable"].iloc[0], units["label"].iloc[0])
+        self.counts.append((name, len(units), len(drawn), int(units["test"][drawn].sum())))
+        self.drawn = self.drawn.append(drawn)
+        return units
+
+    def _model_labels(self, variable: str) -> "pd.Series[str]":
+        progress = None
+        if history := runs.corpus_runs(self._connection):
+            locked = runs.get_protocol(self._connection, history[-1]["protocol_id"])
+            progress = load_progress(self._connection, locked, self.uncovered)
+        if progress is None or variable not in progress.labels or progress.unfinished.any():
+            raise InputError(
+                f"Strata need the model's {variable} for every new unit. Finish `goldcheck run` "
+                "first, or draw without strata, with `--n` alone."
+            )
+        return progress.labels[variable].astype("str").fillna("")

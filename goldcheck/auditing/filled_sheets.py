@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from goldcheck.auditing.label_files import GoldFile, labelled_rows
+from goldcheck.auditing.label_files import LabelFile, labelled_rows
+from goldcheck.corpus.label_columns import human_labels
 from goldcheck.errors import InputError
 from goldcheck.study.settings import Study
 from goldcheck.tables.reading import read_table
@@ -22,7 +23,7 @@ class Sheet:
     coder: str
     is_named: bool  # else the name is a guess, from the file's path
     settles: bool
-    rows: GoldFile
+    rows: LabelFile
 
 
 def read_sheets(
@@ -30,15 +31,16 @@ def read_sheets(
 ) -> Iterator[Sheet]:
     """A `coder` column splits the file. Without one, or a name, the file's path is the name."""
     table = read_table(path, expect=["id", *study.codebook.variables], encoding=encoding)
-    columns = {name: name for name in study.codebook.variables}
-    settles = table.find(DISAGREEMENT) is not None and DISAGREEMENT not in columns
-    guess = _name_of(path, study.path.parent)
+    variables, guess = study.codebook.variables, _name_of(path, study.path.parent)
+    settles = table.find(study.codebook.unused_name(DISAGREEMENT)) is not None
     tables = {RULINGS if settles else coder or guess: table}
-    if table.find("coder") and "coder" not in columns and not settles:
-        names = table.column("coder").str.strip().replace("", coder or guess)
+    if not settles and (header := table.find(study.codebook.unused_name("coder"))):
+        names = table.column(header).str.strip().replace("", coder or guess)
         tables = {str(n): replace(table, frame=rows) for n, rows in table.frame.groupby(names)}
-    id_name = "id" if table.find("id") else study.corpus.id
-    parts = {name: labelled_rows(study, t, columns, "", id_name) for name, t in tables.items()}
+    id_name, parts = "id" if table.find("id") else study.corpus.id, {}
+    for who, own in tables.items():
+        labels = {name: human_labels(own, name, variable) for name, variable in variables.items()}
+        parts[who] = labelled_rows(own, labels, id_name, study.corpus.text)
     if all(rows.labels.empty for rows in parts.values()):
         raise InputError(f"{path}: no row has a label. Was the sheet saved after it was filled?")
     for name, rows in parts.items():

@@ -1,31 +1,32 @@
 """Which corpus a gold file with `sample = "random"` was drawn from. That is never guessed."""
 
 from datetime import date, timedelta
-from typing import Any
 
 import pandas as pd
 from sqlalchemy import Connection
 
-from goldcheck.auditing.design import NEARLY_ALL
+from goldcheck.auditing.design import NEARLY_ALL, leave_absent_behind, load_design, record_stratum
 from goldcheck.db import audits as audit_store
 from goldcheck.db import ledger
+from goldcheck.db.database import Row
 from goldcheck.db.units import list_ingests
 from goldcheck.errors import InputError
-from goldcheck.study.settings import GoldSettings
+from goldcheck.study.settings import GoldSettings, Study
 
 UNLIKELY = 1e-4
 
 
 def frame_gold_file(
-    connection: Connection, settings: GoldSettings, linked: pd.Index, units: pd.DataFrame
+    connection: Connection, study: Study, linked: pd.Index, units: pd.DataFrame
 ) -> str | None:
     """Returns the day of the first reading, if that corpus has to stand for the frame."""
+    settings = study.gold
     growth = [ingest for ingest in list_ingests(connection) if ingest["n_new"]]
     first_day = date.fromisoformat(growth[0]["at"][:10])
     unseen = settings.drawn_from and settings.drawn_from < first_day - timedelta(1)  # time zones
     if unseen:
         _refuse_signs_of_growth(settings, units[units["ingest_id"] == growth[0]["id"]], linked)
-    _store_frame(connection, settings, growth, linked, units)
+    _store_frame(connection, study, growth, linked, units)
     return first_day.isoformat() if unseen else None
 
 
@@ -44,49 +45,57 @@ def _refuse_signs_of_growth(settings: GoldSettings, first: pd.DataFrame, linked:
 
 def _store_frame(
     connection: Connection,
-    settings: GoldSettings,
-    growth: list[dict[str, Any]],
+    study: Study,
+    growth: list[Row],
     linked: pd.Index,
     units: pd.DataFrame,
 ) -> None:
     """Rows for units that no audit covers are a new sample, from those units alone."""
-    newest = int(units["ingest_id"][linked].max())
-    last_ingest = _last_ingest(settings, growth, newest)
-    files = {a["id"]: a for a in audit_store.list_audits(connection) if a["kind"] == "file"}
-    if settings.drawn_from:
-        for audit_id, audit in files.items():
-            if audit["ingest_id"] > last_ingest and audit["details"]["dated"]:  # a date was mended
-                audit_store.remove_frame(connection, audit_id)
-    strata = audit_store.load_strata(connection)
+    settings = study.gold
+    last_ingest = _last_ingest(settings, growth, int(units["ingest_id"][linked].max()))
+    files = [audit for audit in audit_store.standing_audits(connection) if audit["kind"] == "file"]
+    for audit in files[:] if settings.drawn_from else ():
+        if audit["ingest_id"] > last_ingest and audit["details"]["dated"]:  # a date was mended
+            audit_store.cancel_audit(connection, audit)
+            files.remove(audit)
     drawn = audit_store.load_frames(connection, drawn_only=True)
-    if (
-        linked.isin(drawn.index).all()
-        and drawn.index[drawn["drawn_in"].isin(files)].isin(linked).all()
-    ):
+    from_files = drawn.index[drawn["drawn_in"].isin([audit["id"] for audit in files])]
+    if linked.isin(drawn.index).all() and from_files.isin(linked).all():
         return
-    framed = audit_store.load_frames(connection)
-    for stratum_id, audit_id in strata["audit_id"][strata["kind"] == "file"].items():
-        rows = framed[framed["stratum_id"] == stratum_id]
-        _follow_file(connection, files[audit_id], rows, linked, units)
+    framed = load_design(connection, study, units, None).units
+    for audit in files:
+        _follow_file(connection, audit, framed[framed["audit_id"] == audit["id"]], linked, units)
     loose = linked.difference(framed.index)
     if loose.empty:
         return
     if units["ingest_id"][loose].max() > last_ingest:
         raise _unknown_frame(settings, growth)
-    in_file = units.index.isin(linked)
-    could = (
-        units["in_corpus"] & (units["ingest_id"] <= last_ingest) & (~units["withdrawn"] | in_file)
-    )
-    frame = units.assign(drawn=in_file)[could & ~units.index.isin(framed.index)]
-    n_test = int((units["split"][loose] == "test").sum())
+    frame = units[
+        units["in_corpus"] & (units["ingest_id"] <= last_ingest) & ~units.index.isin(framed.index)
+    ]
+    in_file = frame.index.isin(linked)
+    frame = frame.assign(test=in_file & (frame["split"] == "test"), variable="", label="")
     audit_id = audit_store.add_audit(
-        connection, "file", last_ingest, n_test=n_test, dated=settings.drawn_from is not None
+        connection,
+        "file",
+        last_ingest,
+        n_test=int(frame["test"].sum()),
+        dated=bool(settings.drawn_from),
     )
-    audit_store.add_stratum(connection, audit_id, "", n_test / len(frame), frame)
-    ledger.append(connection, "audit_framed", None, audit=audit_id, frame=len(frame), n=len(loose))
+    frame["drawn_in"] = pd.Series(audit_id, frame.index, "Int32").where(in_file)
+    # Withdrawn units may or may not have been there for the draw, so they stand apart.
+    parts = [frame[frame["withdrawn"]], frame[~frame["withdrawn"]]]
+    parts = [part for part in parts if part["drawn_in"].count()]
+    for part in parts:
+        record_stratum(
+            connection, audit_id, part.assign(cohort=audit_store.add_cohort(connection, part))
+        )
+    ledger.append(
+        connection, "audit_framed", None, audit=audit_id, frame=sum(map(len, parts)), n=len(loose)
+    )
 
 
-def _last_ingest(settings: GoldSettings, growth: list[dict[str, Any]], newest: int) -> int:
+def _last_ingest(settings: GoldSettings, growth: list[Row], newest: int) -> int:
     """The last ingest whose units the sample could have drawn, or 0 if that is unknown."""
     first: int = growth[0]["id"]
     if (day := settings.drawn_from) is None:
@@ -97,25 +106,25 @@ def _last_ingest(settings: GoldSettings, growth: list[dict[str, Any]], newest: i
 
 
 def _follow_file(
-    connection: Connection,
-    audit: dict[str, Any],
-    frame: pd.DataFrame,
-    linked: pd.Index,
-    units: pd.DataFrame,
+    connection: Connection, audit: Row, frame: pd.DataFrame, linked: pd.Index, units: pd.DataFrame
 ) -> None:
-    """A file gains and loses rows while it is being labelled."""
+    """A file gains and loses rows while it is being labelled, and the chances change with them."""
     in_file, own = frame.index.isin(linked), frame["drawn_in"].isin([audit["id"]])
-    gained = in_file & frame["drawn_in"].isna()
+    gained, lost = in_file & frame["drawn_in"].isna(), own & ~in_file
     audit_store.mark_drawn(connection, frame[gained], audit["id"])
-    audit_store.mark_drawn(connection, frame[own & ~in_file], None)
-    n_test = int((units["split"][frame.index[gained | (own & in_file)]] == "test").sum())
-    before = audit["details"]["n_test"]
+    audit_store.mark_drawn(connection, frame[lost], None)
+    is_test = units["split"][frame.index] == "test"
+    frame = frame.assign(test=(frame["test"] | (gained & is_test)) & ~lost)
+    n_test, before = int((frame["test"] & (own | gained)).sum()), audit["details"]["n_test"]
     if min(n_test, before) < NEARLY_ALL * max(n_test, before):
-        audit_store.raise_rate(connection, frame["stratum_id"][:1], (n_test - before) / len(frame))
-        audit_store.set_details(connection, audit["id"], **audit["details"] | {"n_test": n_test})
+        audit_store.update_audit(connection, audit, n_test=n_test)
+        for _, stratum in frame.groupby("stratum"):
+            leave_absent_behind(connection, audit["id"], stratum)
+            if stratum["present"].any():
+                record_stratum(connection, audit["id"], stratum[stratum["present"]])
 
 
-def _unknown_frame(settings: GoldSettings, growth: list[dict[str, Any]]) -> InputError:
+def _unknown_frame(settings: GoldSettings, growth: list[Row]) -> InputError:
     arrivals = ", ".join(f"{i['n_new']:,} units on {i['at'][:10]}" for i in growth[-5:])
     problem = (
         f"it labels units that arrived after {settings.drawn_from}"

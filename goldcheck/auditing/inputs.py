@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import pandas as pd
 from sqlalchemy import Connection
 
-from goldcheck.auditing.label_files import GoldFile, read_gold
-from goldcheck.auditing.versions import ingest_gold
+from goldcheck.auditing.gold_file import ingest_gold
+from goldcheck.auditing.label_files import LabelFile, read_gold
 from goldcheck.corpus.baseline import Baseline, read_baseline
 from goldcheck.corpus.ingest import ingest_corpus
 from goldcheck.corpus.reading import Corpus, read_corpus
@@ -20,7 +20,7 @@ FEW_EDITS = 20
 @dataclass(frozen=True)
 class Files:
     corpus: Corpus
-    gold: GoldFile | None
+    gold: LabelFile | None
     baseline: Baseline | None
 
 

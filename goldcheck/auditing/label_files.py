@@ -1,22 +1,27 @@
-"""Reading human labels from a gold file."""
+"""Reading a file of human labels, and linking its rows to units."""
 
-import difflib
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from goldcheck.corpus.label_columns import human_labels
 from goldcheck.corpus.reading import text_hashes
 from goldcheck.errors import InputError
+from goldcheck.stats.inputs import MISSING
+from goldcheck.stats.linking import Keys, Link, find
 from goldcheck.study.settings import Study
 from goldcheck.study.variables import Variable
-from goldcheck.tables.grid import quoted
 from goldcheck.tables.reading import Table, read_table
+from goldcheck.tables.writing import unguarded
 
 SPLITS = Variable(question="Which split?", categories={"dev": "", "test": ""})
+# A spreadsheet keeps 15 digits of a number, and shows fewer.
+SCIENTIFIC, PADDED = r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+", r"[0-9]{15}0+"
 
 
 @dataclass(frozen=True)
-class GoldFile:
+class LabelFile:
     """The rows that hold a label. Every series is indexed by row number."""
 
     table: Table
@@ -34,63 +39,93 @@ class GoldFile:
             hashes[given.index] = text_hashes(given)
         return hashes
 
-
-def read_labels(table: Table, column: str, variable: Variable, setting: str) -> "pd.Series[str]":
-    """A column of labels as the codebook spells them, missing where the cell is blank."""
-    cells = table.column(column, setting).str.strip()
-    spelling = {label: variable.match(label) for label in cells.unique() if label}
-    for label, category in spelling.items():
-        if category is None:
-            nearest = difflib.get_close_matches(label[:80].lower(), variable.categories, n=1)
-            remedy = f"Did you mean {nearest[0]!r}?" if nearest else "Correct it or blank it."
-            raise InputError(
-                f"{table.first_place(cells == label)}: {quoted(label)} in {column!r} "
-                f"is not one of {_listed(variable)}. {remedy}"
+    def keys(self, known_ids: "pd.Series[str] | None", texts: pd.Series | None) -> Keys:
+        """With whatever saving did to the ids undone, so far as the units' own ids show it."""
+        rows = self.labels.index
+        keys = Keys(self.table.path.name, None, texts, lambda at: self.table.place(rows[at]))
+        if self.ids is None or known_ids is None:
+            return keys
+        ids = self.ids.mask(find(self.ids, known_ids) == MISSING, unguarded(self.ids))
+        numbers = (find(ids, known_ids) == MISSING) & ids.str.isdigit()
+        if numbers.any() and known_ids.str.isdigit().all() and known_ids.str.len().nunique() == 1:
+            ids = ids.mask(numbers, ids.str.zfill(len(known_ids.iloc[0])))
+        elif numbers.any():
+            keys.refuse(
+                numbers & ids.str.lstrip("0").isin(known_ids.str.lstrip("0")),
+                "this id is in the corpus only with other leading zeros, which spreadsheets drop. "
+                "Save the ids as text in both files.",
             )
-    return cells.map(spelling).astype("str")
+        return replace(keys, ids=ids)
+
+    def long_labels(self, link: Link, units: pd.DataFrame, hashes: pd.Series) -> pd.DataFrame:
+        """A row for each label of a linked unit: unit_id, text_hash, variable and label."""
+        linked = link.positions != MISSING
+        index = pd.MultiIndex.from_arrays(
+            [units.index[link.positions[linked]], hashes[linked]], names=["unit_id", "text_hash"]
+        )
+        by_variable = {name: c[linked].set_axis(index) for name, c in self.labels.items()}
+        labels: pd.Series = pd.concat(by_variable, names=["variable"])
+        return labels.dropna().reset_index(name="label")
 
 
-def _listed(variable: Variable) -> str:
-    few = len(variable.categories) <= 6
-    return ", ".join(variable.categories) if few else "the codebook's categories"
+def check_ids(keys: Keys, known_ids: "pd.Series[str] | None", remedy: str) -> None:
+    """`remedy` says how to link by text instead."""
+    if keys.ids is not None and known_ids is not None:
+        keys.refuse(
+            _look_rounded(keys.ids) & (find(keys.ids, known_ids) == MISSING),
+            "a spreadsheet has rounded this id. Save the ids as text in a new copy, or link by "
+            f"text: {remedy}.",
+        )
+        keys.refuse(keys.ids.duplicated(), "an earlier row labels the same unit. Keep one of them.")
 
 
-def read_gold(study: Study) -> GoldFile | None:
-    settings = study.gold
+def read_gold(study: Study) -> LabelFile | None:
+    settings, variables = study.gold, study.codebook.variables
     if settings.path is None:
         return None
-    columns = {name: settings.columns.get(name, name) for name in study.codebook.variables}
+    columns = {name: settings.columns.get(name, name) for name in variables}
     table = read_table(
-        settings.path,
-        expect=list(columns.values()),
-        encoding=settings.encoding,
-        sheet=settings.sheet,
+        settings.path, expect=[*columns.values()], encoding=settings.encoding, sheet=settings.sheet
     )
-    return labelled_rows(study, table, columns, "[gold] columns", study.corpus.id)
+    labels = {
+        name: human_labels(table, column, variables[name], "[gold] columns")
+        for name, column in columns.items()
+    }
+    return labelled_rows(table, labels, study.corpus.id, study.corpus.text)
 
 
 def labelled_rows(
-    study: Study, table: Table, columns: dict[str, str], setting: str, id_name: str | None
-) -> GoldFile:
-    variables = study.codebook.variables
-    labels = pd.DataFrame(
-        {
-            name: read_labels(table, column, variables[name], setting)
-            for name, column in columns.items()
-        }
-    )
-    labelled = labels.notna().any(axis="columns")
-    table = replace(table, frame=table.frame[labelled])
+    table: Table,
+    labels: Mapping[str, pd.Series],
+    id_name: str | None,
+    text_name: str,
+    *,
+    linked: bool = True,
+) -> LabelFile:
+    """`labels` are columns of the table, by variable. None of those is also its id or text."""
+    frame = pd.DataFrame(labels)
+    labelled = frame.notna().any(axis="columns")
+    others = table.frame[labelled].drop(columns=[column.name for column in labels.values()])
+    table = replace(table, frame=others)
     id_column = id_name and table.find(id_name)
-    text_column = table.find(study.corpus.text) or table.find("text")
-    if not id_column and not text_column:
-        wanted = " or ".join(repr(name) for name in (id_name, study.corpus.text) if name)
+    text_column = table.find(text_name) or table.find("text")
+    if linked and not id_column and not text_column:
+        wanted = " or ".join(repr(name) for name in (id_name, text_name) if name)
         raise InputError(f"{table.path}: add the column {wanted}, to link labels to the corpus.")
-    return GoldFile(
+    ids = table.column(id_column).str.strip() if id_column else None
+    if id_column and ids is not None and not _look_rounded(ids).any():  # rounded ones may repeat
+        ids = table.ids(id_column)
+    return LabelFile(
         table=table,
-        labels=labels[labelled],
-        ids=table.ids(id_column, setting and "[corpus] id") if id_column else None,
+        labels=frame[labelled],
+        ids=ids,
         texts=table.column(text_column) if text_column else None,
-        splits=read_labels(table, "split", SPLITS, "") if table.find("split") else None,
+        splits=human_labels(table, "split", SPLITS) if table.find("split") else None,
         n_unlabelled=int((~labelled).sum()),
     )
+
+
+def _look_rounded(ids: "pd.Series[str]") -> "pd.Series[bool]":
+    padded = ids.str.fullmatch(PADDED)
+    all_padded = bool(padded[ids.str.fullmatch("[0-9]{16,}")].all())
+    return ids.str.fullmatch(SCIENTIFIC) | (padded & all_padded)

@@ -7,11 +7,12 @@ from typing import Any
 import pandas as pd
 from sqlalchemy import Connection
 
+from goldcheck.auditing.gate import dev_labels
 from goldcheck.auditing.inputs import Inputs, read_files, store_inputs
+from goldcheck.auditing.sampling import splits_by_lot
 from goldcheck.corpus.progress import load_progress
 from goldcheck.db import runs
 from goldcheck.db.access import previewing
-from goldcheck.db.gold import dev_labels
 from goldcheck.errors import InputError
 from goldcheck.stats import AuditPlan, Result, plan_audit
 from goldcheck.stats.result import Block
@@ -22,6 +23,7 @@ from goldcheck.study.settings import Study
 class StudyPlan(Result):
     n_test: int
     n_draw: int  # with the dev units that come along
+    n_needed: int  # for the width; more than `n_test` if the corpus cannot give as many
     variables: dict[str, AuditPlan]
 
     @property
@@ -31,6 +33,11 @@ class StudyPlan(Result):
 
     def _blocks(self) -> list[Block]:
         blocks = [b for name, p in self.variables.items() for b in (f"{name}:", *p._blocks())]
+        if self.n_test < self.n_needed:
+            blocks.append(
+                f"This width is out of reach: it needs {self.n_needed:,} test labels, and the "
+                "corpus gives fewer. Raise [gold] test_share before you draw, or widen --width."
+            )
         return [*blocks, f"For {self.n_test:,} test labels, draw {self.n_draw:,} units in all."]
 
 
@@ -46,14 +53,21 @@ def plan_study_audit(study: Study, width: float, accuracy: float | None) -> Stud
             width,
             n_corpus=n_corpus,
             accuracy=accuracy,
-            categories=list(variable.categories),
+            categories=variable.measures,
             **pilots.get(name, {}),
         )
         for name, variable in study.codebook.variables.items()
     }
-    n_test = max(plan.n_test for plan in plans.values())
-    n_draw = min(math.ceil(n_test / study.gold.test_share), n_corpus)
-    return StudyPlan(n_test=n_test, n_draw=n_draw, variables=plans)
+    units, share = inputs.units, study.gold.test_share
+    units = units[units["in_corpus"] & ~units["withdrawn"] & ~units["split_by_hand"]]
+    n_test = n_needed = max(plan.n_test for plan in plans.values())
+    n_draw = math.ceil(n_needed / share)
+    if n_draw > len(units) / 2:  # else the corpus has test units to spare
+        splits = units["split"].fillna(splits_by_lot(study, units["key"]))
+        n_test = min(n_needed, int((splits == "test").sum()))
+    if n_draw > len(units) or n_test < n_needed:
+        n_draw = len(units)
+    return StudyPlan(n_test=n_test, n_draw=n_draw, n_needed=n_needed, variables=plans)
 
 
 def _dev_pairs(connection: Connection, study: Study, inputs: Inputs) -> dict[str, dict[str, Any]]:

@@ -3,7 +3,30 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import pandas as pd
+from sqlalchemy import Connection
+
+from goldcheck.auditing import gate
+from goldcheck.auditing.design import AuditDesign
+from goldcheck.db.audits import list_audits
 from goldcheck.stats import Reliability
+from goldcheck.study.settings import Study
+
+# What the migration from format 0001 can find in a stored design.
+FAULTS = {
+    "short_corpus": (
+        "Audit {id} was drawn while {n_affected:,} of today's units were missing from the corpus, "
+        "so those had less chance than their weights say."
+    ),
+    "forced_splits": (
+        "Audit {id} was cancelled, but left {n_affected:,} units of rare model labels in the test "
+        "split, so those had more chance than their weights say."
+    ),
+}
+CONSEQUENCE = (
+    "The corrected shares and the scores may be biased. To weight those units apart, give them a "
+    "stratum of their own in the file of `export --gold`, and use `goldcheck correct` on it."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +53,7 @@ class GoldSummary:
     not_independent_of: tuple[str, ...] = ()
     version: int
     hash: str
-    sample: Literal["random", "other"]
+    sample: Literal["random", "other"] = "random"
     link_by: Literal["id", "text"]
     n_dev: int
     n_test: int
@@ -46,8 +69,58 @@ class GoldSummary:
     n_stale: int  # labelled for a wording that has since been edited
     stale_ids: list[str]
     n_withdrawn: int
-    n_undrawn: int  # labelled, but outside the random sample
+    n_undrawn: int = 0  # labelled, but outside the random sample
     n_split_by_hand: int
-    n_coded_early: int
+    n_coded_early: int = 0
     frame_assumed: str | None  # the day of the first reading, if that stands for the frame
     design_faults: tuple[str, ...] = ()  # sentences on a stored design that is known to be biased
+
+
+def stratum_name(variable: str, label: str) -> str:
+    return f"{variable}={label}" if variable else ""
+
+
+def summarise_gold(
+    connection: Connection, study: Study, units: pd.DataFrame, design: AuditDesign, version_id: int
+) -> GoldSummary:
+    """All that can be said without a look at the test labels."""
+    coders, audits = gate.describe_coders(connection, study, units), list_audits(connection)
+    from_file = design.sample["drawn_in"].isin([a["id"] for a in audits if a["kind"] == "file"])
+    awaited = design.awaited.difference(design.sample.index[from_file])
+    by_hand = units.index[units["in_corpus"] & units["split_by_hand"]]
+    labellers = ("model", "baseline") if study.baseline else ("model",)
+    return GoldSummary(
+        **study.gold.model_dump(include={"labelled_by", "status", "independent_of"}),
+        not_independent_of=tuple(who for who in labellers if who not in study.gold.independent_of),
+        **gate.describe_version(connection, version_id),
+        n_drawn=len(design.sample),
+        n_awaited=len(awaited.difference(coders.unsettled)),
+        n_unsettled=len(coders.unsettled),
+        n_coders=coders.n_coders,
+        alpha=coders.alpha,
+        strata=_strata(design),
+        n_split_by_hand=int((~design.frame["covered"].reindex(by_hand, fill_value=False)).sum()),
+        design_faults=tuple(
+            f"{FAULTS[fault].format(id=audit['id'], **audit['details'])} {CONSEQUENCE}"
+            for audit in audits
+            if (fault := audit["details"].get("fault"))
+        ),
+    )
+
+
+def _strata(design: AuditDesign) -> list[StratumSummary]:
+    covered = design.frame[design.frame["covered"]].groupby("cohort")
+    counts = covered.agg(units=("test", "size"), drawn=("drawn_in", "count"), test=("test", "sum"))
+    table = design.cohorts.join(counts.reindex(design.cohorts.index, fill_value=0)).sort_index()
+    is_absent_part = (table["units"] == 0) & table.duplicated(["audit_id", "label"])
+    return [
+        StratumSummary(
+            audit=cohort["audit_id"],
+            kind=cohort["kind"],
+            variable=cohort["variable"] or None,
+            label=stratum_name(cohort["variable"], cohort["label"]),
+            test_rate=cohort["test_chance"],
+            **{name: cohort[name] for name in counts.columns},
+        )
+        for cohort in table[~is_absent_part].to_dict("records")
+    ]

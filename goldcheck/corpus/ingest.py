@@ -53,9 +53,15 @@ def ingest_corpus(connection: Connection, study: Study, corpus: Corpus) -> tuple
 
 
 def ingest_outside_texts(
-    connection: Connection, study: Study, stored: pd.DataFrame, texts: pd.DataFrame, ingest_id: int
+    connection: Connection,
+    study: Study,
+    stored: pd.DataFrame,
+    texts: pd.DataFrame | None,
+    ingest_id: int,
 ) -> pd.DataFrame:
     """Keep the gold texts that are not in the corpus as units, to be coded but not counted."""
+    if texts is None:
+        texts = stored[["key", "text_hash", "fields"]].iloc[:0].assign(text="")
     changes = _Changes(stored, texts, in_corpus=False)
     return changes.apply(connection, study, ingest_id) if changes.any else stored
 

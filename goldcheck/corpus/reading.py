@@ -11,12 +11,12 @@ import orjson
 import pandas as pd
 from numpy.typing import NDArray
 
+from goldcheck.corpus.label_columns import model_labels
 from goldcheck.corpus.periods import group_names
 from goldcheck.errors import InputError
 from goldcheck.stats import normalise_text
 from goldcheck.study.hashing import hash64
 from goldcheck.study.settings import Study
-from goldcheck.tables.grid import quoted
 from goldcheck.tables.reading import Table, read_table
 
 MAX_TEXT_CHARACTERS = 2_000_000
@@ -141,24 +141,12 @@ def _units_of(table: Table, study: Study) -> pd.DataFrame:
             orjson.dumps(dict(zip(columns, row, strict=True))).decode()
             for row in zip(*values, strict=True)
         ]
-    if study.model.provider == "column":
-        for name, column in study.model.columns.items():
-            _check_imported_labels(table, column, study, name)
+    imported = list(study.model.columns.items()) if study.model.provider == "column" else []
     if study.baseline and study.baseline.column:
-        _check_imported_labels(table, study.baseline.column, study, study.baseline.variable)
+        imported.append((study.baseline.variable, study.baseline.column))
+    for name, column in imported:  # a wrong column is refused before anything is stored
+        model_labels(table, column, study.codebook.variables[name], columns[column])
     return units
-
-
-def _check_imported_labels(table: Table, column: str, study: Study, name: str) -> None:
-    """A few strays are no-answers; a majority means the wrong column or the wrong codes."""
-    counts = table.column(column).str.strip().value_counts().drop("", errors="ignore")
-    variable = study.codebook.variables[name]
-    strays = counts[[variable.match(str(label)) is None for label in counts.index]]
-    if strays.sum() > counts.sum() / 2:
-        raise InputError(
-            f"{table.path}: most labels in {column!r}, such as {quoted(str(strays.index[0]))}, are "
-            f"not categories of {name}. Check {study.stored_columns[column]} and the codebook."
-        )
 
 
 def field_values(fields: "pd.Series[str]", column: str) -> "pd.Series[str]":

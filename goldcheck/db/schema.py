@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 VERSION_TABLE = "goldcheck_version"
 
 metadata = MetaData(
@@ -54,7 +54,7 @@ units = Table(
     Column("ingest_id", ForeignKey("ingests.id"), nullable=False),  # the one that first brought it
     Column("in_corpus", Boolean, nullable=False),  # false for a gold text from elsewhere
     Column("withdrawn", Boolean, nullable=False),
-    Column("split", Text),  # set when the unit is first audited, and never again
+    Column("split", Text),  # set when the unit is drawn or labelled, and final once labelled
     Column("split_by_hand", Boolean, nullable=False),  # given for a unit that was not drawn by lot
     Column("text_hash", BigInteger, nullable=False),
     Column("n_bytes", Integer, nullable=False),
@@ -73,22 +73,35 @@ audits = Table(
     Column("details", Json, nullable=False),
 )
 
-strata = Table(
-    "strata",
+
+chances = Table(
+    "chances",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", Integer, primary_key=True),  # a cohort's latest row stands
+    Column("cohort", Integer, nullable=False),  # units that every audit has treated alike
     Column("audit_id", ForeignKey("audits.id"), nullable=False),
-    Column("label", Text, nullable=False),  # "variable=model label"; empty if not stratified
-    Column("test_rate", Double, nullable=False),  # a unit's chance to be in the test sample
+    Column("stratum", Integer, nullable=False),
+    Column("variable", Text, nullable=False),  # whose model labels made the strata, or empty
+    Column("label", Text, nullable=False),  # that model label, or empty
+    Column("test_chance", Double, nullable=False),  # to be a test unit, over all audits so far
 )
 
-frames = Table(
-    "frames",
+frame_units = Table(
+    "frame_units",
     metadata,
-    Column("stratum_id", ForeignKey("strata.id"), primary_key=True),
+    Column("cohort", Integer, primary_key=True),
     Column("unit_id", ForeignKey("units.id"), primary_key=True),
-    Column("text_hash", BigInteger, nullable=False),  # the wording that could have been drawn
+    Column("text_hash", BigInteger, nullable=False),  # its wording when it entered the frame
     Column("drawn_in", ForeignKey("audits.id")),
+    sqlite_with_rowid=False,
+)
+
+sheet_rows = Table(
+    "sheet_rows",
+    metadata,
+    Column("sheet", Integer, primary_key=True),
+    Column("unit_id", ForeignKey("units.id"), primary_key=True),
+    Column("text_hash", BigInteger, nullable=False),  # the wording that the coders were given
     sqlite_with_rowid=False,
 )
 

@@ -55,6 +55,21 @@ def update_units(connection: Connection, changes: pd.DataFrame) -> None:
     write_frame(connection, statement, changes.reset_index(names="unit_id"))
 
 
+def set_splits(
+    connection: Connection,
+    among: pd.DataFrame,
+    splits: "pd.Series[str]",
+    by_hand: "bool | pd.Series[bool]" = False,
+) -> pd.DataFrame:
+    """Only for the units that have none yet. Returns the units as they then stand."""
+    new = pd.DataFrame({"split": splits, "split_by_hand": by_hand})[
+        among["split"][splits.index].isna()
+    ]
+    update_units(connection, new)
+    flagged = among["split_by_hand"] | among.index.isin(new.index[new["split_by_hand"]])
+    return among.assign(split=among["split"].fillna(new["split"]), split_by_hand=flagged)
+
+
 def add_ingest(connection: Connection, **columns: Any) -> int:
     statement = ingests.insert().returning(ingests.c.id)
     ingest_id: int = connection.execute(statement, {"at": now(), **columns}).scalar_one()

@@ -1,5 +1,7 @@
 """The last run's labels beside the corpus, for other tools."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from goldcheck.analysis.evidence import Evidence
@@ -7,19 +9,32 @@ from goldcheck.analysis.gather import gather_evidence
 from goldcheck.coding.job import Job, last_job
 from goldcheck.coding.selection import unsent_reason
 from goldcheck.corpus.progress import Progress, load_progress
-from goldcheck.corpus.reading import read_corpus_tables, text_hashes, text_keys
+from goldcheck.corpus.reading import read_corpus_tables, refuse_as_output, text_hashes, text_keys
 from goldcheck.db import calls as call_store
 from goldcheck.db import runs
 from goldcheck.errors import InputError
 from goldcheck.exports.publish import label_table
 from goldcheck.study.settings import Study
+from goldcheck.tables.spelling import unused_name
+from goldcheck.tables.writing import check_fits, write_table, writing
 
 PLAIN_NUMBER = r"(-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?)?"  # no leading zero, and nothing to round
 
 
-def labelled_corpus(study: Study, *, gold: bool) -> pd.DataFrame:
+def export_labels(study: Study, out: Path | None, *, gold: bool) -> pd.DataFrame:
+    if out is None:
+        return _labelled_corpus(study, None, gold)
+    refuse_as_output(study, out)
+    with writing(out) as draft:
+        write_table(table := _labelled_corpus(study, out, gold), draft)
+    return table
+
+
+def _labelled_corpus(study: Study, out: Path | None, gold: bool) -> pd.DataFrame:
     """Every column of the corpus files. One that shares a name with ours gains "_corpus"."""
     corpus, hashes = _read_rows(study)
+    if out:
+        check_fits(corpus, out)  # before the ledger records a look
     with last_job(study, with_gold=gold) as job:
         with job.db.read() as connection:
             run = runs.get_run(connection, job.run_id)
@@ -29,12 +44,16 @@ def labelled_corpus(study: Study, *, gold: bool) -> pd.DataFrame:
             raise InputError("The corpus has changed since the last run. `goldcheck run` it first.")
         items = (run["summary"] or {}).get("items")
         table = label_table(job, progress, items and pd.DataFrame(items))
-        table = table.drop(columns="text", errors="ignore").join(_reviews(job, progress))
-        if gold:
-            table = table.join(_gold(gather_evidence(job, "export")))
-    table = table.set_index("id").loc[corpus.index]
-    joined = corpus.merge(table, left_index=True, right_index=True, suffixes=("_corpus", ""))
-    return joined.rename(columns={"id": "id_corpus"}).reset_index(names="id")
+        ours = _reviews(job, progress) | (_gold(gather_evidence(job, "export")) if gold else {})
+    table = table.drop(columns="text", errors="ignore")
+    for name, column in ours.items():
+        table[unused_name(name, table.columns, "_goldcheck")] = column
+    table = table.set_index("id", drop=False).loc[corpus.index]
+    for name in corpus.columns.intersection(table.columns):
+        free = unused_name(name, [*table.columns, *corpus.columns], "_corpus")
+        corpus = corpus.rename(columns={name: free})
+    columns = [table[["id"]], corpus, table.drop(columns="id")]
+    return pd.concat(columns, axis="columns").reset_index(drop=True)
 
 
 def _read_rows(study: Study) -> tuple[pd.DataFrame, "pd.Series[int]"]:
@@ -57,7 +76,7 @@ def _read_rows(study: Study) -> tuple[pd.DataFrame, "pd.Series[int]"]:
     return rows.set_axis(keys), hashes.set_axis(keys)
 
 
-def _reviews(job: Job, progress: Progress) -> pd.DataFrame:
+def _reviews(job: Job, progress: Progress) -> dict[str, pd.Series]:
     """No columns until a call has been reviewed."""
     with job.db.read() as connection:
         edits = call_store.standing_edits(connection)
@@ -65,16 +84,16 @@ def _reviews(job: Job, progress: Progress) -> pd.DataFrame:
     present = progress.units["input_hash"].rename_axis("unit_id").reset_index()
     reviewed = reviewed.merge(present)
     if reviewed.empty:
-        return pd.DataFrame(index=progress.units.index)
+        return {}
     edits = edits.merge(reviewed).pivot(index="unit_id", columns="variable", values="label")
     review = reviewed.set_index("unit_id")["review"].reindex(progress.units.index)
-    return edits.add_suffix("_edit").reindex(review.index).assign(review=review.fillna("pending"))
+    return {f"{name}_edit": edits[name] for name in edits} | {"review": review.fillna("pending")}
 
 
-def _gold(evidence: Evidence) -> pd.DataFrame:
+def _gold(evidence: Evidence) -> dict[str, pd.Series]:
     """The test split alone: the dev split tuned the protocol, so its errors are too few."""
     columns = {}
     for name in evidence.codebook.variables:
         columns[f"{name}_gold"] = evidence.gold[name]
         columns[f"{name}_inclusion"] = evidence.chances(name)
-    return pd.DataFrame(columns)
+    return columns

@@ -1,17 +1,41 @@
-"""Finds each gold unit's row in the coded corpus, and refuses a link that would be a guess."""
+"""Finds the unit that each row of labels is for, and refuses a link that would be a guess."""
 
 import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from goldcheck.errors import InputError
-from goldcheck.stats.inputs import MISSING, Ints, as_text
+from goldcheck.stats.inputs import MISSING, Bools, Ints, as_text
 
 LinkBy = Literal["id", "text"]
 
-_KEY_CHARACTERS_SHOWN = 60
+
+@dataclass(frozen=True)
+class Keys:
+    """What identifies a table's rows. Ids are distinct. Texts may be given as their hashes."""
+
+    name: str
+    ids: pd.Series | None
+    texts: pd.Series | None  # missing where blank
+    place: Callable[[int], str] = str  # names the row at a position, for messages
+
+    def refuse(self, flagged: Bools | pd.Series, problem: str) -> None:
+        if flagged.any():
+            raise InputError(f"{self.place(int(flagged.argmax()))}: {problem}")
+
+
+@dataclass(frozen=True)
+class Link:
+    """The arrays have an entry for each row of labels."""
+
+    positions: Ints  # among the units, or `MISSING`
+    by: LinkBy
+    reworded: Bools  # its id is that of a unit with another text
+    misplaced: Bools  # and its own text is that of another unit
 
 
 def normalise_text(text: str) -> str:
@@ -19,67 +43,94 @@ def normalise_text(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+def link_rows(rows: Keys, units: Keys) -> Link:
+    """By id where both have one, with the texts as a check. Otherwise by text."""
+    if rows.ids is None or units.ids is None:
+        positions = _link_by_text(rows, units)
+        return Link(positions, "text", *np.zeros((2, len(positions)), np.bool_))
+    positions = find(rows.ids, units.ids)
+    reworded, misplaced = np.zeros((2, len(positions)), np.bool_)
+    if rows.texts is not None and units.texts is not None:
+        both = np.flatnonzero(positions != MISSING)
+        shown = _comparable(rows.texts.iloc[both]).reset_index(drop=True)
+        own = _comparable(units.texts.iloc[positions[both]]).reset_index(drop=True)
+        reworded[both] = shown.notna() & own.notna() & (shown != own)
+        if reworded.any():
+            misplaced[both] = reworded[both] & shown.isin(_comparable(units.texts))
+    return Link(positions, "id", reworded, misplaced)
+
+
+def link_exactly(rows: Keys, units: Keys, remedy: str) -> Link:
+    """For texts that cannot have been edited between the two tables."""
+    found = link_rows(rows, units)
+    rows.refuse(
+        found.reworded,
+        f"the texts differ from those of the same ids in {units.name} ({found.reworded.sum():,} of "
+        f"{len(found.reworded):,} rows). If the ids are another tool's, link by text: {remedy}. "
+        "If the texts were only shortened or garbled, remove their column.",
+    )
+    if len(found.positions) and (found.positions == MISSING).all():
+        raise InputError(
+            f"No gold unit matches a unit of {units.name} by {found.by}. Check that the audit was "
+            f"drawn from this corpus, with the same {found.by}s."
+        )
+    return found
+
+
 def link(coded: pd.DataFrame, gold: pd.DataFrame) -> tuple[Ints, LinkBy]:
     """Each gold row's position in `coded` (`MISSING` where it has none), and the column used."""
-    link_by = _shared_column(coded, gold)
-    coded_keys, gold_keys = _keys(coded, link_by), _keys(gold, link_by)
-    _refuse_blank("gold", gold_keys, link_by)
-    _refuse_repeats("gold", gold_keys, link_by)
-    if link_by == "id":
-        _refuse_blank("coded", coded_keys, link_by)
-        _refuse_repeats("coded", coded_keys, link_by)
+    by_id = "id" in coded and "id" in gold
+    rows, units = _keys("gold", gold, by_id), _keys("coded", coded, by_id)
+    found = link_exactly(rows, units, "drop the id column")
+    return found.positions, found.by
 
-    audited = np.flatnonzero(coded_keys.isin(gold_keys))
-    if len(gold) and not len(audited):
+
+def find(wanted: pd.Series, among: pd.Series) -> Ints:
+    """The position of each wanted value, or `MISSING`. None of them may repeat in `among`."""
+    candidates = np.flatnonzero(among.isin(wanted.dropna()))
+    found = pd.Index(among.iloc[candidates]).get_indexer(pd.Index(wanted))
+    return np.asarray(np.append(candidates, MISSING)[found])
+
+
+def _link_by_text(rows: Keys, units: Keys) -> Ints:
+    if rows.texts is None or units.texts is None:
         raise InputError(
-            f"No gold unit matches a coded unit by {link_by} (gold starts with "
-            f"{_first(gold_keys)}, coded with {_first(coded_keys)}). "
-            f"Check that the audit was drawn from this corpus, with the same {link_by}s."
+            f"{rows.name} and {units.name} have no column to link by. Give both an id column, or "
+            "both a text column."
         )
-    audited_keys = coded_keys.iloc[audited]
-    if len(repeated := audited_keys[audited_keys.duplicated()]):
-        raise InputError(
-            f"The audited text {_first(repeated)} occurs more than once in coded, so its model "
-            "label is ambiguous. Supply an id column in both tables."
-        )
-    found = pd.Index(audited_keys).get_indexer(pd.Index(gold_keys))
-    return np.where(found == MISSING, MISSING, audited[found]), link_by
-
-
-def _shared_column(coded: pd.DataFrame, gold: pd.DataFrame) -> LinkBy:
-    if "id" in coded and "id" in gold:
-        return "id"
-    if "text" in coded and "text" in gold:
-        return "text"
-    raise InputError(
-        "coded and gold have no column to link by. Give both an 'id' column, "
-        "or both a 'text' column."
+    wanted, texts = _comparable(rows.texts), _comparable(units.texts)
+    remedy = "Supply an id column in both tables"
+    rows.refuse(wanted.isna(), "this label has no text to link it by. Add the text or an id.")
+    rows.refuse(
+        wanted.duplicated(),
+        f"{rows.name} repeats the text of an earlier row. {remedy} if they are different units, "
+        "and else keep one row.",
     )
+    audited = texts[texts.isin(wanted)]
+    rows.refuse(
+        wanted.isin(audited[audited.duplicated()]),
+        f"this text occurs more than once in {units.name}. {remedy}.",
+    )
+    return find(wanted, texts)
 
 
-def _keys(frame: pd.DataFrame, link_by: LinkBy) -> pd.Series:
-    keys = as_text(frame[link_by])
-    if link_by == "text":
-        return keys.map(normalise_text, na_action="ignore").astype("str")
-    return keys
+def _comparable(texts: pd.Series) -> pd.Series:
+    if pd.api.types.is_integer_dtype(texts):
+        return texts
+    return as_text(texts).map(normalise_text, na_action="ignore").astype("str")
 
 
-def _refuse_blank(table: str, keys: pd.Series, link_by: LinkBy) -> None:
-    if len(blank := keys.index[keys.isna()]):
+def _keys(name: str, frame: pd.DataFrame, by_id: bool) -> Keys:
+    ids = as_text(frame["id"]) if by_id else None
+    if ids is not None and len(blank := ids.index[ids.isna()]):
         raise InputError(
-            f"{table} has no {link_by} at index {blank[0]} ({len(blank):,} missing in all). "
-            f"Give every row its {link_by}."
+            f"{name} has no id at index {blank[0]} ({len(blank):,} missing in all). "
+            "Give every row its id."
         )
-
-
-def _refuse_repeats(table: str, keys: pd.Series, link_by: LinkBy) -> None:
-    if keys.nunique() == len(keys):
-        return
-    remedy = "Keep one row for each unit"
-    if link_by == "text":
-        remedy += ", or supply an id column in both tables if they are different units"
-    raise InputError(f"{table} repeats the {link_by} {_first(keys[keys.duplicated()])}. {remedy}.")
-
-
-def _first(keys: pd.Series) -> str:
-    return repr(str(keys.iloc[0])[:_KEY_CHARACTERS_SHOWN]) if len(keys) else "no row"
+    if ids is not None and ids.nunique() < len(ids):
+        repeated = ids[ids.duplicated()].iloc[0]
+        raise InputError(f"{name} repeats the id {repeated!r:.60}. Keep one row for each unit.")
+    texts = frame.get("text")
+    if texts is not None and pd.api.types.is_integer_dtype(texts):  # else taken for hashes
+        texts = as_text(texts)
+    return Keys(name, ids, texts, lambda row: f"{name}, index {frame.index[row]}")

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from goldcheck.study.section import Name, Section
 from goldcheck.study.variables import Variable
-from goldcheck.tables.spelling import fold
+from goldcheck.tables.spelling import fold, unused_name
 
 MAX_CATEGORIES = 1000  # over all variables: the most enum values that OpenAI takes in a schema
 RESERVED_NAMES = {
@@ -29,6 +29,10 @@ class Codebook(Section):
         if sum(len(variable.choices) for variable in self.variables.values()) > MAX_CATEGORIES:
             raise ValueError(f"the limit is {MAX_CATEGORIES:,} categories over all variables")
         return self
+
+    def unused_name(self, name: str) -> str:
+        """The name for a column of ours that stands beside those of the variables."""
+        return unused_name(name, self.variables, "_goldcheck")
 
     def instructions(self) -> str:
         parts = [

@@ -21,10 +21,10 @@ from goldcheck.tables.grid import (
     check_width,
     find_header,
     frame_from_rows,
-    header_key,
     listed,
     quoted,
 )
+from goldcheck.tables.spelling import header_key
 
 CHUNK_LINES = 5_000
 

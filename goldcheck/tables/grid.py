@@ -1,7 +1,5 @@
 """Turn the rows of a sheet or a delimited file into named columns of text."""
 
-import re
-import unicodedata
 from array import array
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -12,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from goldcheck.errors import InputError
+from goldcheck.tables.spelling import header_key
 
 HEADER_SEARCH_ROWS = 50
 CHUNK_CELLS = 50_000
@@ -26,12 +25,6 @@ class Header(NamedTuple):
     position: int
     matches: int  # how many of the expected names it holds
     spans_columns: bool  # it and most rows below it have several cells
-
-
-def header_key(name: str) -> str:
-    """A column name without the differences of case and spacing that people do not see."""
-    plain = unicodedata.normalize("NFC", name).casefold()
-    return re.sub(r"[\s_\-\u200b\ufeff]+", " ", plain).strip()
 
 
 def quoted(cell: str) -> str:

@@ -10,7 +10,8 @@ import pandas as pd
 from goldcheck.errors import InputError
 from goldcheck.tables import formats
 from goldcheck.tables.delimited import read_delimited
-from goldcheck.tables.grid import header_key, listed, quoted
+from goldcheck.tables.grid import listed, quoted
+from goldcheck.tables.spelling import header_key
 
 MAX_FILE_BYTES = 4 * 10**9
 _SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}

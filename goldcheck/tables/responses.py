@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from goldcheck.errors import InputError
-from goldcheck.tables.grid import header_key, listed, quoted
+from goldcheck.tables.grid import listed, quoted
 from goldcheck.tables.reading import Table, read_table
-from goldcheck.tables.spelling import fold, yes_no
+from goldcheck.tables.spelling import GAPS, fold, header_key, yes_no
 
-NO_ANSWER = {"", ".", "na", "n/a", "#n/a", "<na>", "nan", "null"}
 # What the reader calls a column without a header, and what pandas calls it on saving it again.
 UNNAMED = {"column 1", "Unnamed: 0"}
 PARAMETERS = ("a", "d", "llm_a", "llm_d")
@@ -84,7 +83,7 @@ def _answers(table: Table, name: str) -> "pd.Series[float]":
     for spelling in spellings:
         if answer := yes_no(spelling.replace(",", ".")):
             values.append(float(answer == "yes"))
-        elif fold(spelling) in NO_ANSWER:
+        elif fold(spelling) in GAPS:
             values.append(np.nan)
         else:
             raise InputError(

@@ -1,8 +1,11 @@
-"""When two spellings are the same label."""
+"""When two spellings are the same label, or the same column."""
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
+# How statistical packages and spreadsheets write a missing value, once folded.
+GAPS = {"", ".", "na", "n/a", "#n/a", "<na>", "nan", "null"}
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]+)\.0+")
 _SCIENTIFIC = re.compile(r"([+-]?[0-9])(?:\.([0-9]+))?e\+([0-9]{2})")
 # As an East Asian keyboard types ASCII. NFKC would go too far, and read "x²" as "x2".
@@ -32,3 +35,17 @@ def _without_exponent(label: str) -> str:
 def yes_no(label: str) -> str | None:
     """The answer, "yes" or "no", that a label spells, or None if it spells neither."""
     return _YES_NO.get(fold(label))
+
+
+def header_key(name: str) -> str:
+    """A column name without the differences of case and spacing that people do not see."""
+    plain = unicodedata.normalize("NFC", name).casefold()
+    return re.sub(r"[\s_\-\u200b\ufeff]+", " ", plain).strip()
+
+
+def unused_name(name: str, taken: Iterable[str], suffix: str) -> str:
+    """`name`, with `suffix` as often as it takes to differ from every column that is taken."""
+    keys = set(map(header_key, taken))
+    while header_key(name) in keys:
+        name += suffix
+    return name

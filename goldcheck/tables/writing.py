@@ -1,6 +1,7 @@
 """Writing tables that are safe to open in a spreadsheet."""
 
 import codecs
+import errno
 import io
 import os
 from collections.abc import Iterable, Iterator
@@ -25,6 +26,8 @@ EXCEL_ROWS, EXCEL_CHARACTERS = 1_048_575, 32_767
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a draft that then takes the file's place, so that nobody sees half a file."""
     draft = path.with_name(f".draft-{path.name}")
+    if path.is_dir():
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
     try:
         draft.touch()
         yield draft
@@ -48,16 +51,31 @@ def writing(path: Path) -> Iterator[Path]:
 
 def write_table(table: pd.DataFrame, path: Path, *, for_excel: bool = False) -> None:
     """In the format that the extension names. `for_excel` marks a CSV file as UTF-8."""
+    check_fits(table, path)
     match path.suffix.lower():
         case ".csv":
             path.write_bytes(codecs.BOM_UTF8 * for_excel + guarded_csv(table))
         case ".xlsx":
             with workbook(path) as book:
                 add_worksheet(book, "data", table)
-        case ".parquet":
+        case _:
             table.to_parquet(path, index=False)
-        case other:
-            raise InputError(f"Cannot write {other!r} files. Use .csv, .xlsx or .parquet.")
+
+
+def check_fits(table: pd.DataFrame, path: Path) -> None:
+    """Refuses a format that we do not write, and what Excel would cut short."""
+    if (ending := path.suffix.lower()) not in (".csv", ".xlsx", ".parquet"):
+        raise InputError(f"Cannot write {ending!r} files. Use .csv, .xlsx or .parquet.")
+    if ending != ".xlsx":
+        return
+    if len(table) > EXCEL_ROWS:
+        raise InputError(f"Excel holds {EXCEL_ROWS:,} rows, and there are more. Use a .csv file.")
+    texts = (column for _, column in table.items() if column.dtype == "str")
+    if any(column.str.len().max() > EXCEL_CHARACTERS for column in texts):
+        raise InputError(
+            f"A text is longer than the {EXCEL_CHARACTERS:,} characters that a cell of Excel "
+            "holds. Use a .csv file."
+        )
 
 
 def json_lines(rows: Iterable[dict[str, Any]]) -> bytes:
@@ -88,20 +106,14 @@ def workbook(path: Path) -> Any:
 
 
 def add_worksheet(book: Any, name: str, table: pd.DataFrame) -> Any:
-    """Refuses what Excel would cut short."""
-    if len(table) > EXCEL_ROWS:
-        raise InputError(f"Excel holds {EXCEL_ROWS:,} rows, and there are more. Use a .csv file.")
+    check_fits(table, Path(book.filename))
     sheet = book.add_worksheet(name)
     # Text stays text. XlsxWriter's own options for that still read "{=…}" as an array formula.
     sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell) if cell[2] else 0)
     sheet.write_row(0, 0, table.columns, book.add_format({"bold": True}))
     sheet.freeze_panes(1, 0)
     for number, (_, column) in enumerate(table.items()):
-        if sheet.write_column(1, number, column.astype(object).where(column.notna(), None)):
-            raise InputError(
-                f"A text is longer than the {EXCEL_CHARACTERS:,} characters that a cell of Excel "
-                "holds. Use a .csv file."
-            )
+        sheet.write_column(1, number, column.astype(object).where(column.notna(), None))
     return sheet
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 from sqlalchemy import Connection
 
+from goldcheck.auditing.gate import dev_labels
 from goldcheck.auditing.inputs import Files, Inputs, read_files, store_inputs
 from goldcheck.coding.job import Job, begin, check_key
 from goldcheck.coding.plan import Plan, plan_run
@@ -17,7 +18,6 @@ from goldcheck.db import runs
 from goldcheck.db.access import holding, previewing
 from goldcheck.db.calls import cost_per_unit
 from goldcheck.db.database import Database
-from goldcheck.db.gold import dev_labels
 from goldcheck.errors import InputError
 from goldcheck.labellers.providers.prices import Estimate
 from goldcheck.study.settings import Study

@@ -226,13 +226,14 @@ def test_formulas_stay_text_and_ids_that_a_spreadsheet_changed_still_link(study,
 
 
 def test_an_edit_that_costs_the_audit_a_label_takes_the_edited_units_out(study):
-    audit_all(study, 100)
+    first = read_sheet(audit_all(study, 100).sheet)
     rows = corpus_rows(range(600))
     for row in rows[:120]:
         row["text"] += " (amended)"
     write_csv(study.with_name("corpus.csv"), rows)
     assert run_plain(study).correction["topic"].n_unaudited == 120
-    assert audit_all(study).n_frame == 120
+    again = audit_all(study)  # the same units, in their new wording
+    assert (again.audit, again.n_on_sheet) == (None, sum(r["id"] < "120" for r in first))
     results = run_plain(study)
     assert (results.correction["topic"].n_corpus, results.gold["n_stale"]) == (600, 0)
 
@@ -317,7 +318,7 @@ def test_a_draw_can_be_cancelled_until_it_is_labelled(study):
     audit_all(study, 60)
     audit.draw(study, 200)
     audit.cancel(study)
-    assert query(study, "SELECT test_rate FROM strata") == [(0.1,)]
+    assert query(study, "SELECT test_chance FROM chances") == [(0.1,)]
     assert run_plain(study).gold["n_awaited"] == 0
     with pytest.raises(InputError, match="Labels have been added for audit 2"):
         audit.cancel(study)
@@ -329,3 +330,89 @@ def test_a_date_before_the_first_reading_is_not_taken_on_trust(tmp_path):
         run_plain(study)
     write_csv(tmp_path / "gold.csv", gold_rows(range(0, 600, 10)))
     assert "before goldcheck first read the corpus" in said(run_plain(study))
+
+
+def test_a_top_up_of_a_short_corpus_leaves_the_missing_units_their_own_weight(study):
+    rows = [  # the model misses the topic in the first fifth, and only there
+        {"id": n, "text": f"{'health' if n < 200 else 'none'} {n}", "truth": "none"}
+        for n in range(1000)
+    ]
+    write_csv(study.with_name("corpus.csv"), rows)
+    audit_all(study, 100)
+    write_csv(study.with_name("corpus.csv"), rows[:200])
+    sheet = audit.draw(study, 75).sheet
+    write_csv(study.with_name("corpus.csv"), rows)
+    audit.add(study, fill(sheet))
+    correction = run_plain(study).correction["topic"]
+    assert (correction.n_corpus, correction.n_strata) == (1000, 2)
+    assert correction.table["share_corrected"][0] == pytest.approx(0.2)
+
+
+def test_a_few_units_that_missed_a_top_up_are_covered_by_the_next_draw(study):
+    drawn = {row["id"] for row in read_sheet(audit_all(study, 30).sheet)}
+    missing = [row for row in corpus_rows(range(600)) if row["id"] not in drawn][:3]
+    write_csv(
+        study.with_name("corpus.csv"), [r for r in corpus_rows(range(600)) if r not in missing]
+    )
+    audit_all(study, 30)
+    grow(study, 600)
+    assert run_plain(study).correction["topic"].n_unaudited == 3
+    assert audit_all(study).n_frame == 3
+    correction = run_plain(study).correction["topic"]
+    assert (correction.n_unaudited, correction.n_strata) == (0, 1)
+
+
+def rare_tax(folder, **gold):
+    study = make_study(folder, n=1, gold={"path": None, "test_share": 0.3} | gold, model=IMPORTED)
+    rows = [
+        row | {"truth": "tax" if row["id"] < "016" else "none"} for row in corpus_rows(range(200))
+    ]
+    write_csv(folder / "corpus.csv", rows)
+    return study
+
+
+def test_a_cancelled_draw_leaves_no_split_behind(tmp_path):
+    cancelled, fresh = rare_tax(tmp_path / "cancelled"), rare_tax(tmp_path / "fresh")
+    run_plain(cancelled)
+    assert audit.draw(cancelled, 20, stratify=True).table["test"].tolist()[1] == 16
+    audit.cancel(cancelled)
+    for study in (cancelled, fresh):
+        audit.draw(study, 150)
+    splits = "SELECT key, split FROM units ORDER BY key"
+    assert query(cancelled, splits) == query(fresh, splits)
+
+
+def test_units_whose_split_was_fixed_at_other_odds_are_a_stratum_of_their_own(tmp_path):
+    study = rare_tax(tmp_path, path="gold.csv", sample="other")
+    write_csv(tmp_path / "gold.csv", gold_rows(range(100)))
+    run_plain(study)
+    audit_all(edit(study, gold={"test_share": 1}), 120)
+    early, late = run_plain(study).gold["strata"]
+    assert (early["units"], late["units"], late["test_rate"]) == (100, 100, 0.6)
+    assert early["test_rate"] == early["test"] / 100 < 0.3
+
+
+def test_a_top_up_at_other_odds_than_the_gold_file_s_splits_is_refused(tmp_path):
+    study = rare_tax(tmp_path, path="gold.csv", sample="other")
+    write_csv(tmp_path / "gold.csv", gold_rows(range(100)))
+    audit_all(study, 60)
+    with pytest.raises(InputError, match=r"another \[gold\] test_share"):
+        audit.draw(edit(study, gold={"test_share": 1}), 30)
+
+
+def test_a_gold_file_that_appears_while_the_corpus_is_short_still_speaks_for_all(tmp_path):
+    study = make_study(tmp_path, n=600, gold=None, model=IMPORTED)
+    run_plain(study)
+    write_csv(tmp_path / "gold.csv", gold_rows(range(0, 600, 10)))
+    grow(study, 100)
+    run_plain(edit(study, gold={"path": "gold.csv", "sample": "random", "test_share": 1}))
+    grow(study, 600)
+    strata = run_plain(study).gold["strata"]
+    assert [(stratum["units"], stratum["test"]) for stratum in strata] == [(500, 50), (100, 10)]
+
+
+def test_a_plan_promises_no_more_test_labels_than_the_corpus_gives(tmp_path):
+    study = make_study(tmp_path, n=300, gold={"path": None, "test_share": 0.5})
+    plan = audit.plan(study, 0.05, accuracy=0.8)
+    assert (plan.n_draw, "out of reach" in str(plan)) == (300, True)
+    assert plan.n_needed > plan.n_test == audit.draw(study, plan.n_draw).n_test

@@ -4,6 +4,7 @@ import sys
 import pandas as pd
 import pytest
 
+from goldcheck.errors import InputError
 from goldcheck.stats import compare_labellers, gold_correct
 from tests.commands import goldcheck, json_of
 from tests.shared_data import shared
@@ -110,7 +111,7 @@ def test_keyword_rules_score_as_published(write):
 @pytest.mark.parametrize(
     ("audit", "options", "message"),
     [
-        ({"id": range(60)}, [], "No gold unit matches"),
+        ({"id": range(900, 960)}, [], "No gold unit matches"),
         ({"label": ["NA", *GOLD[1:]]}, [], "g.csv, row 2: 'NA' could be a category"),
         ({"label": list("12" * 30)}, [], "Use the same names"),
         ({"label": ["c", *GOLD[1:]]}, ["--categories", "a,b"], "g.csv, row 2: 'c'"),
@@ -131,3 +132,47 @@ def test_refusals(write, audit, options, message):
 def test_a_column_is_never_scored_against_itself(write):
     path = write("c.csv", CODED)
     assert "same column" in goldcheck("compare", path, path).stderr
+
+
+def visitors(write, gold_ids):
+    """The audit holds the last eight of twenty units, and agrees with the model on each."""
+    texts, labels = [f"Visitor {n}" for n in range(20)], list("abb" * 7)[:20]
+    ids = [
+        n + 1 if gold_ids[0] == "1" else 1_300_098_765_432_109_871 + n * 10**13 for n in range(20)
+    ]
+    audit = {"id": gold_ids, "text": texts[12:], "label": labels[12:]}
+    return write("c.csv", {"id": ids, "text": texts, "label": labels}), write("g.csv", audit)
+
+
+@pytest.mark.parametrize(
+    ("gold_ids", "cause"),
+    [
+        ([str(n) for n in range(1, 9)], "g.csv, row 2: the texts differ"),
+        (["1.30022E+18"] * 8, "g.csv, row 2: a spreadsheet has rounded"),
+        ([f"{130_021_876_543_210 + n * 10**9}0000" for n in range(8)], "has rounded"),
+    ],
+)
+def test_ids_that_the_texts_contradict_are_refused_and_text_links_instead(write, gold_ids, cause):
+    coded, gold = visitors(write, gold_ids)
+    for command in (("correct", coded, gold), ("compare", gold, coded)):
+        done = goldcheck(*command)
+        assert (done.returncode, cause in done.stderr, "--text" in done.stderr) == (2, True, True)
+    result = json_of("correct", coded, gold, "--text", "text")
+    assert (result["link_by"], result["n_audit"], result["accuracy_audit"]) == ("text", 8, 1)
+    assert json_of("compare", gold, coded, "--text", "text")["model"]["agreement"]["correct"] == 8
+
+
+def test_frames_whose_texts_contradict_their_ids_are_refused(write):
+    coded, gold = map(pd.read_csv, visitors(write, [str(n) for n in range(1, 9)]))
+    with pytest.raises(InputError, match="gold, index 0: the texts differ"):
+        gold_correct(coded, gold)
+
+
+def test_naming_the_text_column_keeps_ids_that_agree_with_it(write):
+    files = write("c.csv", CODED | {"body": "same"}), write("g.csv", AUDIT | {"body": "same"})
+    assert json_of("correct", *files, "--text", "body")["link_by"] == "id"
+
+
+def test_ids_that_lost_their_zeros_link_as_in_a_study(write):
+    files = write("c.csv", CODED), write("g.csv", AUDIT | {"id": range(60, 120)})
+    assert json_of("correct", *files)["n_audit"] == 60

@@ -111,3 +111,12 @@ def test_gold_that_is_newer_than_the_run_is_not_left_out_of_an_export(exported):
         assert "gold labels have changed" in command("export", exported, option).stderr
     run_plain(exported)
     assert goldcheck.export(exported, gold=True)["topic_gold"].count() == 15
+
+
+@pytest.mark.parametrize("out", ["labels.json", "results", "corpus.csv/x.csv", "long.xlsx"])
+def test_a_refused_export_is_no_look(exported, out):
+    rows = read_csv(exported.with_name("corpus.csv"))
+    write_csv(exported.with_name("corpus.csv"), [row | {"zip": "x" * 33_000} for row in rows])
+    before = query(exported, "SELECT count(*) FROM ledger")
+    assert command("export", exported, "--gold", "--out", exported.parent / out).returncode == 2
+    assert query(exported, "SELECT count(*) FROM ledger") == before

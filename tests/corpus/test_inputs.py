@@ -32,7 +32,7 @@ CORPUS, GOLD = corpus_rows(range(40)), gold_rows(range(40))
         ("gold.csv", [{"id": "x1", "topic": "tax"}], "no row matches a unit of the corpus by id"),
         ("gold.csv", [{"unit": "1", "topic": "tax"}], "add the column 'id' or 'text'"),
         ("gold.csv", [row | {"split": "train"} for row in GOLD], "row 2.*not one of dev, test"),
-        ("gold.csv", [row | {"text": "other"} for row in GOLD], "no text there is the corpus's"),
+        ("gold.csv", [row | {"text": "other"} for row in GOLD], "the texts differ"),
         ("keywords.csv", [{"category": "sport", "keyword": "a"}], "keywords.csv, row 2"),
     ],
 )

@@ -1,0 +1,149 @@
+"""The one way to the stored human labels.
+
+A function here that returns a test unit's label has written that to the ledger first. The others
+take labels in, or return dev labels, counts, or which units are labelled.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Connection
+
+from goldcheck.auditing import adjudication
+from goldcheck.auditing.adjudication import ITEM
+from goldcheck.db import ledger, sealed
+from goldcheck.db.database import Database, Row
+from goldcheck.stats import Reliability
+from goldcheck.study.hashing import fingerprint
+from goldcheck.study.settings import Study
+
+STALE_IDS_LISTED = 20
+
+
+@dataclass(frozen=True)
+class CoderSummary:
+    n_coders: int
+    unsettled: pd.Index  # the units on which they disagree
+    alpha: dict[str, Reliability]
+
+
+def look_at_test_labels(
+    db: Database, version_id: int, run_id: int, units: pd.DataFrame, purpose: str, **subject: object
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The gold labels of the test split, and the coders' own labels, for these units."""
+    with db.write() as connection:  # committed first, so that a crash cannot hide the look
+        gold = sealed.get_version(connection, version_id)["hash"]
+        ledger.record_look(connection, run_id, purpose, gold=gold, **subject)
+    with db.read() as connection:
+        labels = sealed.load_labels(connection, version_id, "test")
+        return labels[labels.index.isin(units.index)], _codings(connection, units).query("~settles")
+
+
+def disputes_after_adding(
+    connection: Connection, study: Study, units: pd.DataFrame, n: int, version_id: int | None
+) -> pd.DataFrame:
+    """Records that `n` labels came in, and returns those that still need a ruling."""
+    ledger.append(connection, "audit_added", None, n=n, version=version_id)
+    return adjudication.disagreements(_codings(connection, units), study.codebook)
+
+
+def dev_labels(connection: Connection, version_id: int | None) -> pd.DataFrame:
+    return sealed.load_labels(connection, version_id, "dev")
+
+
+def which_are_labelled(connection: Connection, version_id: int | None) -> pd.DataFrame:
+    """A column of booleans for each variable, indexed by unit."""
+    return sealed.load_labels(connection, version_id, "dev", "test").notna()
+
+
+def which_are_coded(connection: Connection) -> pd.DataFrame:
+    """Who has labelled which wording of which unit, for which variable."""
+    return sealed.load_codings(connection).drop(columns="label")
+
+
+def ever_labelled(connection: Connection) -> "pd.Series[int]":
+    return sealed.label_history(connection)["unit_id"]
+
+
+def describe_version(connection: Connection, version_id: int) -> Row:
+    version = sealed.get_version(connection, version_id)
+    return {"version": version_id, "hash": version["hash"], **version["details"]}
+
+
+def describe_coders(connection: Connection, study: Study, units: pd.DataFrame) -> CoderSummary:
+    codings = _codings(connection, units)
+    return CoderSummary(
+        int(codings["coder"][~codings["settles"]].nunique()),
+        pd.Index(adjudication.disagreements(codings, study.codebook)["unit_id"].unique()),
+        adjudication.reliability(codings, study.codebook, study.gold.ordinal, study.seed),
+    )
+
+
+def likeness_to_coders(connection: Connection, study: Study, rows: pd.DataFrame) -> pd.DataFrame:
+    """For each stored coder: the `size` of their overlap with these codings, and `mean` match."""
+    stored = adjudication.independent(sealed.load_codings(connection), study.codebook)
+    both = stored.merge(rows[[*ITEM, "label"]], on=ITEM)
+    alike = (both["label_x"] == both["label_y"]).groupby(both["coder"]).agg(["size", "mean"])
+    return alike.reindex(stored["coder"].unique(), fill_value=0)
+
+
+def store_codings(connection: Connection, rows: pd.DataFrame) -> tuple[int, int]:
+    """Returns how many are new, and how many change a coder's earlier label."""
+    stored = sealed.load_codings(connection).rename(columns={"label": "earlier"})
+    earlier = rows.merge(stored, how="left")["earlier"]
+    differs = earlier != rows["label"].to_numpy()
+    sealed.add_codings(connection, rows[differs.to_numpy()])
+    return int(earlier.isna().sum()), int((differs & earlier.notna()).sum())
+
+
+def with_wordings(
+    connection: Connection, labels: pd.DataFrame, units: pd.DataFrame
+) -> pd.DataFrame:
+    """Where a file shows no text, a label is for the wording at the time it first appeared."""
+    earlier = sealed.label_history(connection).astype({"text_hash": "Int64"})
+    labels = labels.merge(earlier.rename(columns={"text_hash": "earlier"}), how="left")
+    present = pd.Series(units["text_hash"].loc[labels["unit_id"]].to_numpy(), dtype="Int64")
+    hashes = labels["text_hash"].fillna(labels.pop("earlier")).fillna(present)
+    return labels.assign(text_hash=hashes.astype("int64"))
+
+
+def store_gold(
+    connection: Connection,
+    study: Study,
+    units: pd.DataFrame,
+    from_file: pd.DataFrame | None,
+    details: Row,
+) -> int | None:
+    """The version that holds the file's labels and the coders' settled ones. New if they are."""
+    settled = adjudication.settled_labels(sealed.load_codings(connection), study.codebook, units)
+    labels = pd.concat([settled, from_file], ignore_index=True)
+    if labels.empty:
+        return None
+    # A label for the present wording comes first, and then the file's.
+    labels["fresh"] = labels["text_hash"] == units["text_hash"][labels["unit_id"]].to_numpy()
+    labels = labels.sort_values("fresh", kind="stable")
+    labels = labels.drop_duplicates(["unit_id", "variable"], keep="last")
+    stale = np.unique(labels["unit_id"][~labels["fresh"]])
+    current = units.loc[np.setdiff1d(labels["unit_id"], stale)]
+    splits = current["split"][~current["withdrawn"]]
+    details = details | {
+        "n_dev": int((splits == "dev").sum()),
+        "n_test": int((splits == "test").sum()),
+        "n_stale": len(stale),
+        "stale_ids": units["key"][stale[:STALE_IDS_LISTED]].tolist(),
+        "n_withdrawn": int(current["withdrawn"].sum()),
+    }
+    labels = labels[list(sealed.LABEL)].sort_values(["unit_id", "variable"])
+    gold, latest = fingerprint(labels.to_numpy().tolist()), sealed.get_version(connection)
+    if (latest.get("hash"), latest.get("details")) == (gold, details):
+        return int(latest["id"])
+    version_id = sealed.add_version(connection, labels, hash=gold, details=details)
+    n_units = labels["unit_id"].nunique()
+    ledger.append(connection, "gold_stored", None, version=version_id, gold=gold, units=n_units)
+    return version_id
+
+
+def _codings(connection: Connection, units: pd.DataFrame) -> pd.DataFrame:
+    codings = sealed.load_codings(connection)
+    return adjudication.current(codings[codings["unit_id"].isin(units.index)], units)
