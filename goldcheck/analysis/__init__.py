@@ -1,0 +1,1 @@
+"""The evidence of a run, the analyses of it, and their results."""

@@ -1,0 +1,1 @@
+"""The human audit: its recorded design, its sheets, and the gold labels."""

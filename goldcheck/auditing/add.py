@@ -25,7 +25,7 @@ from goldcheck.stats.linking import Keys, find, link_rows
 from goldcheck.stats.result import Block, counted
 from goldcheck.study.settings import Study
 
-ONE_HAND, FEWEST_TO_COMPARE = 0.95, 10  # two sheets this alike are probably one person's
+SAME_CODER, FEWEST_TO_COMPARE = 0.95, 10  # two sheets this alike are probably one person's
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -125,7 +125,7 @@ def _check_guessed_name(sheet: Sheet, likeness: pd.DataFrame) -> None:
     """A coder's second copy is no second coder, and another's sheet must not replace theirs."""
     is_new = sheet.coder not in likeness.index
     for other, share in likeness["mean"][likeness["size"] >= FEWEST_TO_COMPARE].items():
-        if share < ONE_HAND if other == sheet.coder else share >= ONE_HAND and is_new:
+        if share < SAME_CODER if other == sheet.coder else share >= SAME_CODER and is_new:
             raise InputError(
                 f"{sheet.rows.table.path}: {share:.0%} of its labels match those stored for the "
                 f'coder {other!r}. Add it with --coder "{other}" if it is theirs, and else with '

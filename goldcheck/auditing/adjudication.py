@@ -1,4 +1,4 @@
-"""From several coders' labels to gold: what is settled, what is not, and how well they agree."""
+"""From several coders' labels to gold: agreement, disputes and rulings."""
 
 from collections.abc import Collection
 

@@ -1,0 +1,1 @@
+"""Planning a run, sending its batches and storing the replies."""

@@ -96,7 +96,7 @@ def _recoding_cause(
 def _remasking(
     connection: Connection, locked: runs.LockedProtocol, chosen: pd.DataFrame, n_units: int
 ) -> str | None:
-    """A masked column is part of a unit's input, so tidying it has the unit coded again."""
+    """A masked column is part of a unit's input, so a change in it recodes the unit."""
     mask = locked.protocol.mask
     if not (mask and mask.columns and is_much(len(chosen), n_units)):
         return None

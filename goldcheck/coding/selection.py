@@ -11,7 +11,7 @@ from goldcheck.corpus.progress import Progress
 from goldcheck.db.database import Row
 from goldcheck.errors import InputError
 from goldcheck.labellers.outcomes import CONTENT_REASONS, Reason
-from goldcheck.labellers.providers.faults import DOOMS_EVERY_REQUEST, PASSING
+from goldcheck.labellers.providers.faults import FATAL, TRANSIENT
 from goldcheck.study.hashing import draw
 from goldcheck.study.settings import Study
 
@@ -56,15 +56,15 @@ class Pilot:
         if self.n < 1:
             raise InputError("--sample must be at least 1.")
         present = units[~units["withdrawn"]]
-        lots = draw(
+        numbers = draw(
             study.seed if self.seed is None else self.seed, "pilot", present["key"].tolist()
         )
-        return present.iloc[np.sort(np.argsort(lots)[: self.n])]
+        return present.iloc[np.sort(np.argsort(numbers)[: self.n])]
 
 
 def unsent_reason(run: Row) -> str:
-    """Units that a run never reached share the fault that stopped it, if it was theirs too."""
-    shared = {*DOOMS_EVERY_REQUEST, *PASSING, Reason.REJECTED_REQUEST}
+    """For units that a run never reached: what stopped it, if that would have hit them too."""
+    shared = {*FATAL, *TRANSIENT, Reason.REJECTED_REQUEST}
     return str(run["stopped"]) if run.get("stopped") in shared else Reason.STOPPED
 
 

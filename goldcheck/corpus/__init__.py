@@ -1,0 +1,1 @@
+"""The corpus: reading it, storing it, and what may change between runs."""

@@ -41,7 +41,7 @@ class Baseline:
         return pd.Series(labels, units.index, "str")
 
     def describe(self, labels: "pd.Series[str]") -> BaselineSummary:
-        """Its hash freezes it: other rules, or other labels, are a new look at the test split."""
+        """The ledger counts a baseline with another hash as a new look at the test split."""
         if self.rules:
             return BaselineSummary(
                 self.variable, "keywords", self.rules.hash, self.rules.n_keywords

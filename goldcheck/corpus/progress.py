@@ -40,7 +40,10 @@ class Progress:
 
     @property
     def unfinished(self) -> "pd.Series[bool]":
-        """Excluded, and not for the unit's own content. Until something works, nothing is."""
+        """To be sent again: the excluded units, but for those rejected for their own content.
+
+        While no unit is scorable, the cause is more likely the protocol, so those count too.
+        """
         return self.excluded if self.excluded.all() else ~self.units["final"]
 
     @property
@@ -74,7 +77,7 @@ def load_progress(
             reason=reason, **{c: stored[c] for c in ("run_id", "batch", "altered")}
         )
     outcome = present["reason"].astype("category").map(OUTCOME_OF).astype("str")
-    # Where every text was being rejected, the fault was probably not theirs.
+    # A run that stopped because every text was rejected says nothing about any one text.
     doubtful = present["run_id"].isin(stopped_by(connection, CONTENT_REASONS))
     own_fault = present["reason"].isin(list(CONTENT_REASONS)) & ~doubtful
     final = (outcome != Outcome.EXCLUDED) | own_fault.astype(bool)

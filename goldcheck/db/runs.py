@@ -68,7 +68,7 @@ def start_run(connection: Connection, **columns: Any) -> int:
 
 
 def record_stop(connection: Connection, run_id: int, reason: str, message: str) -> None:
-    """The first stop counts, except that any other outranks a shard's spent budget."""
+    """Keeps the first reason, unless that was only one shard reaching its `max_cost`."""
     first = runs.c.stopped.is_(None) | (runs.c.stopped == "max_cost")
     stop = runs.update().where(runs.c.id == run_id, first)
     connection.execute(stop.values(stopped=reason, stop_message=message))

@@ -22,7 +22,7 @@ def offer(connection: Connection, run_id: int, works: Sequence[str]) -> None:
 
 @contextmanager
 def take(db: Database, run_id: int, number: int) -> Iterator[str]:
-    """The shard's work. Its lock is held first, so that a started shard without one is over."""
+    """The shard's work. The lock comes first, so a started shard with a free lock has ended."""
     mine = (shards.c.run_id == run_id, shards.c.number == number, shards.c.state == "waiting")
     with locks.hold(db, _lock(number)):
         with db.write() as connection:

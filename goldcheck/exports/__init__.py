@@ -1,0 +1,1 @@
+"""What leaves a study: results, labels, calls, status and bundles."""

@@ -1,0 +1,1 @@
+"""What gives labels: models behind providers, and keyword rules."""

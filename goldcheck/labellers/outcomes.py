@@ -6,7 +6,7 @@ from enum import StrEnum
 class Outcome(StrEnum):
     ANSWERED = "answered"
     NO_ANSWER = "no_answer"  # the model's own failure: final, and scored as wrong
-    EXCLUDED = "excluded"  # the model never had its say: not scored, and sent again
+    EXCLUDED = "excluded"  # the request failed: not scored, and sent again
 
 
 class Reason(StrEnum):
@@ -51,7 +51,7 @@ NO_ANSWER_REASONS = {
     Reason.OUTPUT_FILTERED,
 }
 
-# The provider rejects these units for what they hold, so sending them again rarely helps.
+# The provider rejects these units for their content, so sending them again rarely helps.
 CONTENT_REASONS = {Reason.TOO_LARGE, Reason.INPUT_FILTERED, Reason.REJECTED_TEXT}
 
 # A run that these stop needs other settings, and a rerun would only waste more units.

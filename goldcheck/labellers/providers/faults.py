@@ -10,8 +10,8 @@ from typing import Any
 
 from goldcheck.labellers.outcomes import Reason
 
-DOOMS_EVERY_REQUEST = {Reason.BAD_KEY, Reason.PERMISSION, Reason.BILLING, Reason.UNKNOWN_MODEL}
-PASSING = {Reason.RATE_LIMIT, Reason.OVERLOADED, Reason.SERVER_ERROR, Reason.NETWORK}
+FATAL = {Reason.BAD_KEY, Reason.PERMISSION, Reason.BILLING, Reason.UNKNOWN_MODEL}
+TRANSIENT = {Reason.RATE_LIMIT, Reason.OVERLOADED, Reason.SERVER_ERROR, Reason.NETWORK}
 
 # Matched against an error's codes and message. The first match wins.
 BAD_REQUESTS = {
@@ -55,17 +55,17 @@ def classify_fault(
     message = str(error.get("message") or "")
     fields = ("type", "code", "status", "details", "message", "failed_generation")
     clues = " ".join(str(error.get(field) or "") for field in fields).lower()
-    # A message can quote the texts, so words that they hold too prove nothing.
+    # An error can quote the texts, so a clue that also occurs in them is ignored.
     texts = sent.lower()
     clues = ANY_CLUE.sub(lambda found: "" if found[0] in texts else found[0], clues)
     retry_after = _retry_after(headers, clues)
     reason = _reason(status, error, clues, told_to_wait=retry_after is not None)
-    halts_run = reason in DOOMS_EVERY_REQUEST or (
+    halts_run = reason in FATAL or (
         reason is Reason.REJECTED_REQUEST
         and (300 <= status < 400 or _names_a_parameter(error.get("param"), clues))
     )
     told = headers.get("x-should-retry")
-    retry = not halts_run and (told == "true" or (reason in PASSING and told != "false"))
+    retry = not halts_run and (told == "true" or (reason in TRANSIENT and told != "false"))
     # An authentication message can repeat part of the key.
     detail = f"HTTP {status}" if reason is Reason.BAD_KEY else f"HTTP {status}: {message}"
     return Fault(reason, detail, retry, halts_run, retry_after)

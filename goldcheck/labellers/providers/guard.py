@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from goldcheck.labellers.outcomes import CONTENT_REASONS, MEANINGS, UNUSABLE, Outcome, Reason
-from goldcheck.labellers.providers.faults import PASSING, Fault
+from goldcheck.labellers.providers.faults import TRANSIENT, Fault
 from goldcheck.labellers.providers.replies import Reply
 
 TRIAL_REPLIES = 20
@@ -39,7 +39,7 @@ class Guard:
     def __init__(self, concurrency: int, last_stop: str | None) -> None:
         """`last_stop` is what stopped the last run under this protocol."""
         self._concurrency = concurrency
-        self._on_probation = last_stop in UNUSABLE  # one more such reply is then proof enough
+        self._on_probation = last_stop in UNUSABLE  # one unusable reply then stops this run
         self._replies = 0
         self._unusable: list[Reason] = []
         self._rejections: dict[int, str] = {}
@@ -61,7 +61,7 @@ class Guard:
             return self._judge_scorable(reply)
         if fault.halts_run:
             return _stop(fault)
-        if fault.reason in PASSING:
+        if fault.reason in TRANSIENT:
             self._given_up += 1
             patience = IN_A_ROW * (self._concurrency if self._replies else 1)
             return _stop(fault) if self._given_up >= patience else None

@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager
 
 
 class Patience:
-    """A server that answers one request at a time must not lose the rest to the timeout.
+    """A timeout that leaves out the time spent in the server's queue.
 
-    It would start on each just before we gave up on it, and so finish almost none.
+    Otherwise a server that answers in turn would start each request just before it timed out.
     """
 
     def __init__(self, seconds: float, concurrency: int) -> None:

@@ -74,7 +74,7 @@ class Sender:
         throttled = reply.reason is Reason.RATE_LIMIT
         used = reply.usage.input_tokens + reply.usage.output_tokens if reply.usage else call.tokens
         self._pacer.replied(throttled=throttled, extra_tokens=used - call.tokens)
-        # While other requests get through, a 429 is our pace's fault and not this batch's.
+        # While other requests succeed, a 429 means that we send too fast, and costs no attempt.
         others_pass = self._pacer.accepted > call.accepted_before
         call.accepted_before = self._pacer.accepted
         free = throttled and others_pass and call.free_attempts < MOST_FREE_ATTEMPTS
