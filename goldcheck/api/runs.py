@@ -72,7 +72,7 @@ def tune(
     `repeats` of its own, and `shuffles` of its categories' order.
     """
     from goldcheck.flows.local import prefect_server, tune_here
-    from goldcheck.report.progress import ProgressBar
+    from goldcheck.report.progress_bar import ProgressBar
     from goldcheck.tuning.candidates import candidates
 
     settings = load(study)
@@ -133,7 +133,7 @@ def _execute(
 ) -> "Results":
     """`part` is a function so that its imports overlap with the server's start."""
     from goldcheck.flows.local import prefect_server, run_here
-    from goldcheck.report.progress import ProgressBar
+    from goldcheck.report.progress_bar import ProgressBar
 
     study = load(file)
     with ProgressBar(visible=progress) as bar, prefect_server() as server:

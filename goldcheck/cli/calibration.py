@@ -113,8 +113,8 @@ def simulate(
 
     Without options, this is the published study of the mixed-subjects estimator.
     """
-    from goldcheck.report.figures import save
-    from goldcheck.report.scale_plots import scale_lambda_plot
+    from goldcheck.report.plotting import save
+    from goldcheck.report.sections.scale_grid import scale_lambda_plot
     from goldcheck.stats import Design, simulate_design
     from goldcheck.tables.responses import read_parameters
 

@@ -43,7 +43,7 @@ def ledger(study: StudyFile, as_json: AsJson = False) -> None:
     """Show the ledger, and check its hash chain."""
     from goldcheck.db import ledger as chain
     from goldcheck.db.database import open_database
-    from goldcheck.report.ledger import describe_entry
+    from goldcheck.report.ledger_wording import describe_entry
     from goldcheck.study.loading import load_study
 
     with open_database(load_study(study)) as db, db.read() as connection:

@@ -11,9 +11,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from goldcheck.labellers.providers.prices import format_cost
-from goldcheck.report import audit, findings, groups, methods, numbers, scale, shares
-from goldcheck.report.ledger import describe_entry, in_words
+from goldcheck.report import numbers
+from goldcheck.report.ledger_wording import describe_entry, in_words
 from goldcheck.report.numbers import Record
+from goldcheck.report.sections import by_group as groups
+from goldcheck.report.sections import gold_labels as audit
+from goldcheck.report.sections import methods, scale
+from goldcheck.report.sections import shares as findings
+from goldcheck.report.sections import side_by_side as shares
 from goldcheck.stats.result import counted, level
 
 LEDGER_ENDS = 12
@@ -30,7 +35,9 @@ FILTERS = [
 
 def render_report(results: dict[str, Any]) -> str:
     # Imported here, so that a command which writes no report does not load Matplotlib.
-    from goldcheck.report import figures, plots, scale_plots
+    from goldcheck.report import plots
+    from goldcheck.report import plotting as figures
+    from goldcheck.report.sections import scale_grid as scale_plots
     from goldcheck.report.trend_plot import trend_plot
 
     template = _environment().get_template("report.html.jinja")

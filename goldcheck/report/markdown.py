@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from goldcheck.report import findings, shares
-from goldcheck.report.groups import group_views, grouping_name
-from goldcheck.report.methods import methods_paragraph
 from goldcheck.report.numbers import Record, decimal, percent, score
-from goldcheck.report.scale import parameter_cells, scale_findings
+from goldcheck.report.sections import shares as findings
+from goldcheck.report.sections import side_by_side as shares
+from goldcheck.report.sections.by_group import group_views, grouping_name
+from goldcheck.report.sections.methods import methods_paragraph
+from goldcheck.report.sections.scale import parameter_cells, scale_findings
 from goldcheck.stats.result import level
 
 PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
@@ -69,7 +70,8 @@ def _corrected(results: Record, correction: Record) -> Iterator[str]:
 
 
 def _groups(results: Record) -> Iterator[str]:
-    from goldcheck.report import figures, trend_plot  # Matplotlib is slow to import
+    from goldcheck.report import plotting as figures
+    from goldcheck.report import trend_plot  # Matplotlib is slow to import
 
     for name in results["groups"]:
         for view in group_views(results, name) if findings.stands_alone(results, name) else ():
@@ -112,7 +114,9 @@ def _comparison(results: Record) -> Iterator[str]:
 
 
 def _lambda_plots(results: Record) -> Iterator[str]:
-    from goldcheck.report import figures, plots, scale_plots  # Matplotlib is slow to import
+    from goldcheck.report import plots
+    from goldcheck.report import plotting as figures
+    from goldcheck.report.sections import scale_grid as scale_plots  # Matplotlib is slow to import
 
     for name, grid in results["lambda_grid"].items():
         if name == "scale":

@@ -8,7 +8,8 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from goldcheck.report.figures import (
+from goldcheck.report.numbers import Record
+from goldcheck.report.plotting import (
     BLUE,
     FONT_SIZE,
     INK,
@@ -26,8 +27,7 @@ from goldcheck.report.figures import (
     short_name,
     write,
 )
-from goldcheck.report.findings import leading
-from goldcheck.report.numbers import Record
+from goldcheck.report.sections.shares import leading
 from goldcheck.stats.agreement.scores import NO_ANSWER
 from goldcheck.stats.result import level
 

@@ -9,11 +9,11 @@ from rich.text import Text
 
 from goldcheck.labellers.providers.prices import format_cost
 from goldcheck.report.console import printable, text_table
-from goldcheck.report.findings import coverage, findings, leading, provenance, share_rows
-from goldcheck.report.groups import grouping_name
 from goldcheck.report.numbers import Record, interval, percent
-from goldcheck.report.scale import answer_cells, parameter_cells, scale_findings
-from goldcheck.report.shares import ESTIMATORS, headline_key, is_pilot
+from goldcheck.report.sections.by_group import grouping_name
+from goldcheck.report.sections.scale import answer_cells, parameter_cells, scale_findings
+from goldcheck.report.sections.shares import coverage, findings, leading, provenance, share_rows
+from goldcheck.report.sections.side_by_side import ESTIMATORS, headline_key, is_pilot
 from goldcheck.stats.result import counted, level
 
 ROWS_SHOWN = 6

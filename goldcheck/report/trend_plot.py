@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from goldcheck.report.figures import (
+from goldcheck.report.numbers import Record
+from goldcheck.report.plotting import (
     BLUE,
     ORANGE,
     WIDTH,
@@ -19,8 +20,7 @@ from goldcheck.report.figures import (
     percent_tick,
     short_name,
 )
-from goldcheck.report.groups import GroupView
-from goldcheck.report.numbers import Record
+from goldcheck.report.sections.by_group import GroupView
 from goldcheck.stats.result import level
 from goldcheck.stats.shares.groups import BLANK
 

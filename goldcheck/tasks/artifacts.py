@@ -13,7 +13,7 @@ from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
 from goldcheck.analysis.results import Results
 from goldcheck.report.markdown import pages
-from goldcheck.report.progress import Counts, describe
+from goldcheck.report.progress_bar import Counts, describe
 
 
 @contextmanager

@@ -5,8 +5,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from goldcheck.report.groups import GroupView, group_views
 from goldcheck.report.markdown import pages
+from goldcheck.report.sections.by_group import GroupView, group_views
 from goldcheck.report.trend_plot import trend_plot
 from tests.report.reading import Page, everywhere, summary
 from tests.studies import TOPICS, make_study, run_plain, write_csv

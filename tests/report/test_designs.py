@@ -5,8 +5,8 @@ import pytest
 from goldcheck import audit
 from goldcheck.coding.selection import Pilot
 from goldcheck.report.markdown import pages
-from goldcheck.report.methods import methods_paragraph
-from goldcheck.report.shares import worth
+from goldcheck.report.sections.methods import methods_paragraph
+from goldcheck.report.sections.side_by_side import worth
 from tests.report.reading import Page, everywhere, summary
 from tests.sheets import fill, true_topic
 from tests.studies import corpus_rows, make_study, run_plain, write_csv

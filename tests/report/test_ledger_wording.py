@@ -9,7 +9,7 @@ from string import Formatter
 import goldcheck
 from goldcheck import audit
 from goldcheck.db.ledger import NEW_LOOK, RECOMPUTATION
-from goldcheck.report.ledger import SENTENCES, describe_entry
+from goldcheck.report.ledger_wording import SENTENCES, describe_entry
 from tests.report.reading import Page
 from tests.sheets import fill
 from tests.studies import make_study, run_plain
@@ -76,6 +76,8 @@ def test_a_long_ledger_is_abridged_but_keeps_every_new_look(tmp_path):
 
 
 def test_the_wording_loads_no_heavy_library():
-    code = "import sys, goldcheck.report.ledger, goldcheck.report.console; print(*sys.modules)"
+    code = (
+        "import sys, goldcheck.report.ledger_wording, goldcheck.report.console; print(*sys.modules)"
+    )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"pandas", "matplotlib", "rich"} & set(loaded)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from goldcheck.report.methods import methods_paragraph
+from goldcheck.report.sections.methods import methods_paragraph
 from tests.report.reading import Page
 from tests.scales import scale_study
 from tests.stub import answer, error

@@ -9,8 +9,8 @@ from goldcheck.analysis import analyses
 from goldcheck.analysis.gather import gather_evidence
 from goldcheck.coding.job import start_job
 from goldcheck.exports.publish import publish
-from goldcheck.report.findings import findings
 from goldcheck.report.html import render_report
+from goldcheck.report.sections.shares import findings
 from goldcheck.study.loading import load_study
 from tests.report.reading import Page, in_order, summary
 from tests.stub import answer, error

@@ -3,8 +3,8 @@
 import pytest
 
 from goldcheck.report.markdown import pages
-from goldcheck.report.scale import scale_findings
-from goldcheck.report.scale_plots import scale_lambda_plot
+from goldcheck.report.sections.scale import scale_findings
+from goldcheck.report.sections.scale_grid import scale_lambda_plot
 from tests.report.reading import Page, in_order, summary
 from tests.scales import scale_frames, scale_study
 from tests.studies import run_plain

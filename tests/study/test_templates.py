@@ -8,7 +8,7 @@ import pytest
 
 from goldcheck.errors import InputError
 from goldcheck.labellers.keywords.rules import read_keywords
-from goldcheck.report.groups import group_views
+from goldcheck.report.sections.by_group import group_views
 from goldcheck.study.loading import load_study
 from goldcheck.study.templates import TEMPLATES, write_demo, write_study
 from goldcheck.tuning.candidates import candidates

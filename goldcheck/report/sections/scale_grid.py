@@ -5,7 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from goldcheck.report.figures import (
+from goldcheck.report.numbers import Record
+from goldcheck.report.plotting import (
     BLUE,
     FONT_SIZE,
     MUTED,
@@ -20,7 +21,6 @@ from goldcheck.report.figures import (
     short_name,
     write,
 )
-from goldcheck.report.numbers import Record
 from goldcheck.stats.result import level
 
 GREEN = "#2b7a5b"

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from goldcheck.report import audit
-from goldcheck.report.groups import grouping_name
 from goldcheck.report.numbers import Record, joined, setting
-from goldcheck.report.shares import is_census, is_pilot, scope
+from goldcheck.report.sections import gold_labels as audit
+from goldcheck.report.sections.by_group import grouping_name
+from goldcheck.report.sections.side_by_side import is_census, is_pilot, scope
 from goldcheck.stats.result import counted, level
 
 ESTIMATORS = {

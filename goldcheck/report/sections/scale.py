@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from goldcheck.report.findings import share_rows
 from goldcheck.report.numbers import UNDEFINED, Cells, Record, decimal, interval, percent, score
-from goldcheck.report.shares import headline, scope
+from goldcheck.report.sections.shares import share_rows
+from goldcheck.report.sections.side_by_side import headline, scope
 from goldcheck.stats.result import counted, level
 
 

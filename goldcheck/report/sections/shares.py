@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from goldcheck.report.groups import group_views
 from goldcheck.report.numbers import Record, error_points, interval, percent, score
-from goldcheck.report.shares import headline, is_census, is_pilot, scope, worth
+from goldcheck.report.sections.by_group import group_views
+from goldcheck.report.sections.side_by_side import headline, is_census, is_pilot, scope, worth
 from goldcheck.stats.result import counted, level
 from goldcheck.stats.shares.simple import ROUNDING
 
