@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from goldcheck.cli.output import AsJson, print_json
 from goldcheck.errors import InputError
-from goldcheck.report.console import printable
+from goldcheck.printing import printable
 
 app = typer.Typer()
 

@@ -5,7 +5,8 @@ import typer
 import goldcheck
 from goldcheck.cli.output import AsJson, StudyFile, print_json
 from goldcheck.errors import GoldcheckError
-from goldcheck.report.console import print_table, printable
+from goldcheck.printing import printable
+from goldcheck.report.console import print_table
 
 app = typer.Typer()
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from goldcheck.errors import GoldcheckError
-from goldcheck.report.console import printable
+from goldcheck.printing import printable
 
 if TYPE_CHECKING:
     from goldcheck.stats import Result

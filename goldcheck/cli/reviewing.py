@@ -8,7 +8,8 @@ import typer
 import goldcheck
 from goldcheck.cli.output import AsJson, StudyFile, print_json, tell
 from goldcheck.errors import InputError
-from goldcheck.report.console import print_table, printable
+from goldcheck.printing import printable
+from goldcheck.report.console import print_table
 
 app = typer.Typer()
 LISTED = ("id", "outcome", "reason", "n_units", "attempts", "source", "review")

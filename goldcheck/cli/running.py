@@ -10,7 +10,8 @@ import typer
 
 import goldcheck
 from goldcheck.cli.output import AsJson, StudyFile, Yes, ask, print_json, show, tell
-from goldcheck.report.console import console, printable
+from goldcheck.printing import printable
+from goldcheck.report.console import console
 
 if TYPE_CHECKING:
     from goldcheck.analysis.results import Results

@@ -17,7 +17,7 @@ from goldcheck.coding.selection import Rerun
 from goldcheck.errors import AlreadyRunningError, GoldcheckError, InputError
 from goldcheck.flows.coding import unwatched
 from goldcheck.flows.study import final_state, run_job
-from goldcheck.report.console import printable
+from goldcheck.printing import printable
 from goldcheck.study.loading import load_study
 
 FROM_FIRST_QUOTE = re.compile(r"""(?<!\w)['"].*""", re.DOTALL)

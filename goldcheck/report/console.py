@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from goldcheck.printing import printable as printable
+from goldcheck.printing import printable
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -8,7 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from goldcheck.labellers.providers.prices import format_cost
-from goldcheck.report.console import printable, text_table
+from goldcheck.printing import printable
+from goldcheck.report.console import text_table
 from goldcheck.report.numbers import Record, interval, percent
 from goldcheck.report.sections.by_group import grouping_name
 from goldcheck.report.sections.scale import answer_cells, parameter_cells, scale_findings
