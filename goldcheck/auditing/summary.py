@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from goldcheck.auditing import gate
 from goldcheck.auditing.design import AuditDesign
 from goldcheck.db.audits import list_audits
+from goldcheck.json_view import JsonView
 from goldcheck.stats import Reliability
 from goldcheck.study.settings import Study
 
@@ -44,7 +45,7 @@ class StratumSummary:
 
 
 @dataclass(frozen=True, kw_only=True)
-class GoldSummary:
+class GoldSummary(JsonView):
     """Counts are of units, but `n_unmatched`, `n_blank` and `n_split_kept` count a file's rows."""
 
     labelled_by: str | None = None

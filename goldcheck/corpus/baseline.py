@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from goldcheck.corpus.reading import field_values
 from goldcheck.db.units import load_texts
+from goldcheck.json_view import JsonView
 from goldcheck.labellers.keywords.rules import KeywordRules, read_keywords
 from goldcheck.study.hashing import fingerprint
 from goldcheck.study.settings import Study
@@ -15,7 +16,7 @@ from goldcheck.study.variables import Variable
 
 
 @dataclass(frozen=True)
-class BaselineSummary:
+class BaselineSummary(JsonView):
     variable: str
     kind: Literal["keywords", "column"]
     hash: str
