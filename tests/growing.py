@@ -3,8 +3,8 @@
 import numpy as np
 
 from goldcheck import audit
-from goldcheck.analysis.analyses import correct_shares
 from goldcheck.analysis.gather import gather_evidence
+from goldcheck.analysis.shares import correct_shares
 from goldcheck.coding.job import start_job
 from goldcheck.coding.live import open_coder
 from goldcheck.study.loading import load_study

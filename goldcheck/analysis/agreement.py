@@ -1,0 +1,38 @@
+"""The agreement with gold of the model, and of the baseline."""
+
+from goldcheck.analysis.evidence import Evidence
+from goldcheck.analysis.shares import weighting
+from goldcheck.stats import (
+    Comparison,
+    compare_labellers,
+)
+
+
+def compare(evidence: Evidence) -> dict[str, Comparison]:
+    results = {}
+    units, baseline_variable = (
+        evidence.progress.units,
+        evidence.baseline_details and evidence.baseline_details.variable,
+    )
+    for name, variable in evidence.codebook.variables.items():
+        gold = evidence.gold[name].dropna()
+        lost = evidence.progress.excluded[gold.index]
+        scored = gold.index[~lost]
+        if scored.empty:
+            continue
+        baseline = evidence.baseline if name == baseline_variable else None
+        result = compare_labellers(
+            gold[scored],
+            evidence.progress.labels[name][scored],
+            None if baseline is None else baseline[scored],
+            seed=evidence.seed,
+            residual=variable.residual,
+            categories=list(variable.categories),
+            **weighting(evidence.strata[name], scored),
+        )
+        if lost.any():
+            excluded = units.loc[gold.index[lost]].sort_values("position")
+            reasons = {str(k): int(n) for k, n in excluded["reason"].value_counts().items()}
+            result = result.partial(excluded["key"], reasons, evidence.stopped)
+        results[name] = result
+    return results
