@@ -6,10 +6,9 @@ from goldcheck import audit
 from goldcheck.analysis.gather import gather_evidence
 from goldcheck.analysis.shares import correct_shares
 from goldcheck.coding.job import start_job
-from goldcheck.coding.live import open_coder
 from goldcheck.study.loading import load_study
 from tests.sheets import fill
-from tests.studies import make_study, write_csv
+from tests.studies import WithoutPrefect, make_study, write_csv
 
 FIRST, ALL = 300, 3000
 
@@ -17,9 +16,7 @@ FIRST, ALL = 300, 3000
 def code(study, then=id):
     """A run without its analyses or report."""
     with start_job(load_study(study), lambda _: True) as job:
-        if len(job.pending):
-            with open_coder(job) as coder:
-                coder.code(*job.chunks())
+        WithoutPrefect().code(job)
         return then(job)
 
 

@@ -5,12 +5,11 @@ import tomllib
 
 import tomli_w
 
-from goldcheck.analysis import analyses
-from goldcheck.analysis.gather import gather_evidence
+from goldcheck.analysis.analyses import in_turn
 from goldcheck.coding.job import start_job
 from goldcheck.coding.live import open_coder
 from goldcheck.db.database import open_database
-from goldcheck.exports.publish import publish
+from goldcheck.flows.dag import run_steps
 from goldcheck.study.loading import load_study
 
 TOPICS = ["health", "tax", "none"]
@@ -78,18 +77,26 @@ def edit(path, **changes):
     return path
 
 
-def run_plain(path, part=None, yes=True):
-    """The steps of the flow without Prefect, for the many tests that are not about it."""
-    with start_job(load_study(path), lambda _: yes, part) as job:
+class WithoutPrefect:
+    """Takes each step in turn. An analysis that raises fails the test."""
+
+    def code(self, job):
         if len(job.pending):
             with open_coder(job) as coder:
                 for chunk in job.chunks():
                     coder.code(chunk)
-        evidence = gather_evidence(job)
-        results = {
-            name: analyses.ANALYSES[name](evidence) for name in analyses.wanted_analyses(evidence)
-        }
-        return publish(job, evidence, results, {})
+
+    def call(self, title, step, *arguments):
+        return step(*arguments)
+
+    def submit(self, analyses, evidence):
+        return in_turn(analyses, evidence)
+
+
+def run_plain(path, part=None, yes=True):
+    """The flow's DAG without Prefect, for the many tests that are not about it."""
+    with start_job(load_study(path), lambda _: yes, part) as job:
+        return run_steps(job, WithoutPrefect())
 
 
 def query(path, sql):

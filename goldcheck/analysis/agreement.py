@@ -1,19 +1,17 @@
 """The agreement with gold of the model, and of the baseline."""
 
+from collections.abc import Iterator
+
+from goldcheck.analysis.analyses import Analysis
 from goldcheck.analysis.evidence import Evidence
 from goldcheck.analysis.shares import weighting
-from goldcheck.stats import (
-    Comparison,
-    compare_labellers,
-)
+from goldcheck.stats import Comparison, compare_labellers
 
 
 def compare(evidence: Evidence) -> dict[str, Comparison]:
     results = {}
-    units, baseline_variable = (
-        evidence.progress.units,
-        evidence.baseline_details and evidence.baseline_details.variable,
-    )
+    units = evidence.progress.units
+    baseline_variable = evidence.baseline_details and evidence.baseline_details.variable
     for name, variable in evidence.codebook.variables.items():
         gold = evidence.gold[name].dropna()
         lost = evidence.progress.excluded[gold.index]
@@ -36,3 +34,16 @@ def compare(evidence: Evidence) -> dict[str, Comparison]:
             result = result.partial(excluded["key"], reasons, evidence.stopped)
         results[name] = result
     return results
+
+
+def _left_out(evidence: Evidence, comparisons: dict[str, Comparison]) -> Iterator[str]:
+    if evidence.gold_details is None:
+        return
+    for name in evidence.codebook.variables:
+        if name not in comparisons:
+            yield f"No test unit has a gold label for {name} and a scorable outcome: no scores."
+    if evidence.baseline_details is None:
+        yield "There is no baseline, so the model is scored alone and no verdict is drawn."
+
+
+COMPARISON = Analysis("Compare the labellers", compare, left_out=_left_out)

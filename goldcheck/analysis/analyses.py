@@ -1,39 +1,32 @@
-"""The analyses. Each but the scale's gives a result for every variable that allows one."""
+"""How an analysis is declared. The fields of `Results` are the list of them."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar, cast
 
-from goldcheck.analysis.agreement import compare
 from goldcheck.analysis.evidence import Evidence
-from goldcheck.analysis.scale import ScaleAnalysis, analyse_scale
-from goldcheck.analysis.shares import (
-    correct_groups,
-    correct_shares,
-    naive_shares,
-    simulate_over_lambda,
-)
 
-ANALYSES: dict[str, Callable[[Evidence], Any]] = {
-    "correction": correct_shares,
-    "comparison": compare,
-    "lambda_grid": simulate_over_lambda,
-    "groups": correct_groups,
-    "calibration": analyse_scale,
-}
+T = TypeVar("T", covariant=True)
 
 
-def wanted_analyses(evidence: Evidence) -> list[str]:
-    asked_for = {"groups": evidence.by, "calibration": evidence.scale}
-    return [name for name in ANALYSES if asked_for.get(name, True)]
+@dataclass(frozen=True)
+class Analysis(Generic[T]):
+    """`warnings` stand above the results. `left_out` says why a part of this one is missing."""
+
+    title: str  # of its Prefect task
+    run: Callable[[Evidence], T]
+    wanted: Callable[[Evidence], bool] = lambda evidence: True
+    warnings: Callable[[Evidence, T], Iterable[str]] = lambda evidence, result: ()
+    left_out: Callable[[Evidence, T], Iterable[str]] = lambda evidence, result: ()
 
 
-def published_numbers(evidence: Evidence, analyses: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields of the results that the evidence alone decides."""
-    scale = analyses.get("calibration", ScaleAnalysis())
-    return {
-        "shares": naive_shares(evidence),
-        **{name: analyses.get(name, {}) for name in ("correction", "groups", "comparison")},
-        "lambda_grid": analyses.get("lambda_grid", {})
-        | ({"scale": scale.grid} if scale.grid else {}),
-        "calibration": scale.calibration,
-    }
+Submit = Callable[[Mapping[str, Analysis[Any]], Evidence], dict[str, Any]]
+
+
+def declared(analysis: Analysis[T]) -> T:
+    """The field that holds this analysis's result. The field's name is that in results.json."""
+    return cast(T, field(metadata={"analysis": analysis}))
+
+
+def in_turn(analyses: Mapping[str, Analysis[Any]], evidence: Evidence) -> dict[str, Any]:
+    return {name: analysis.run(evidence) for name, analysis in analyses.items()}

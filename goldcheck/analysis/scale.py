@@ -1,10 +1,11 @@
 """A study's scale: its calibration, its λ grid, and each unit's ability score."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any
 
 import pandas as pd
 
+from goldcheck.analysis.analyses import Analysis
 from goldcheck.analysis.evidence import Evidence
 from goldcheck.errors import InputError
 from goldcheck.stats import (
@@ -26,14 +27,8 @@ class ScaleAnalysis:
     left_out: str | None = None
 
 
-class ScaleResponses(NamedTuple):
-    observed: pd.DataFrame
-    predicted: pd.DataFrame
-    generated: pd.DataFrame
-
-
 def analyse_scale(evidence: Evidence) -> ScaleAnalysis:
-    if not (evidence.scale and evidence.any_scorable):
+    if not evidence.any_scorable:
         return ScaleAnalysis()
     try:
         calibration = calibrate_scale(evidence)
@@ -77,15 +72,15 @@ def ability_scores(items: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
     return scores[["theta", "se"]].rename(columns={"se": "theta_se"}).round(4)
 
 
-def _responses(evidence: Evidence) -> ScaleResponses:
-    """A unit that the model did not label stays in, as missing responses.
+def _responses(evidence: Evidence) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Observed, predicted and generated. A unit that the model did not label stays in, as missing.
 
     Dropping it would calibrate on the units that the model chose to answer.
     """
     model = _as_numbers(evidence.progress.labels.loc[evidence.in_frame, list(evidence.scale)])
     gold = _gold(evidence)
     audited = model.index.isin(gold.index)
-    return ScaleResponses(gold.loc[model.index[audited]], model[audited], model[~audited])
+    return gold.loc[model.index[audited]], model[audited], model[~audited]
 
 
 def _gold(evidence: Evidence) -> pd.DataFrame:
@@ -94,3 +89,12 @@ def _gold(evidence: Evidence) -> pd.DataFrame:
 
 def _as_numbers(labels: pd.DataFrame) -> pd.DataFrame:
     return labels.eq("yes").astype("float32").where(labels.notna())
+
+
+# Its result fills two fields of the results: see `published_numbers`.
+SCALE: Analysis[Any] = Analysis(
+    "Calibrate the scale",
+    analyse_scale,
+    wanted=lambda evidence: bool(evidence.scale),
+    left_out=lambda _, scale: [scale.left_out] if scale.left_out else [],
+)

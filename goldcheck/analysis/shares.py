@@ -1,10 +1,12 @@
 """The shares of each variable: the model's own, corrected, by group, and simulated over λ."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from goldcheck.analysis.analyses import Analysis
 from goldcheck.analysis.evidence import Evidence
 from goldcheck.stats import (
     Correction,
@@ -12,9 +14,9 @@ from goldcheck.stats import (
     ShareGrid,
     gold_correct,
     gold_correct_by,
-    plain,
     share_lambda_grid,
 )
+from goldcheck.stats.result import counted
 
 
 def _coded(evidence: Evidence, name: str) -> pd.DataFrame:
@@ -40,7 +42,8 @@ def weighting(strata: "pd.Series[int]", sampled: pd.Index) -> dict[str, Any]:
 
 
 def correct_shares(evidence: Evidence) -> dict[str, Correction]:
-    details = plain(evidence.gold_details)
+    if not (details := evidence.gold_details):
+        return {}
     return {
         name: replace(
             gold_correct(
@@ -49,10 +52,10 @@ def correct_shares(evidence: Evidence) -> dict[str, Correction]:
                 estimator=evidence.estimator,
                 categories=list(variable.categories),
             ),
-            n_gold_unmatched=details["n_unmatched"],
+            n_gold_unmatched=details.n_unmatched,
             protocol_hash=evidence.protocol_hash,
             protocol_label=evidence.protocol_label,
-            link_by=details["link_by"],
+            link_by=details.link_by,
             sealed=True,
         )
         for name, variable in evidence.codebook.variables.items()
@@ -109,3 +112,49 @@ def naive_shares(evidence: Evidence) -> dict[str, pd.DataFrame]:
             table = counts.rename_axis("category").reset_index(name="n").astype({"category": "str"})
             shares[str(name)] = table.assign(share_naive=table["n"] / counts.sum())
     return shares
+
+
+def _warnings(evidence: Evidence, corrections: dict[str, Correction]) -> Iterator[str]:
+    gold = evidence.gold_details
+    for name, correction in corrections.items():
+        if correction.implausible:
+            yield (
+                f"The audit of {name} does not look like a random sample: its model labels are "
+                "unlike those of the corpus. If it is not one, the corrected shares are wrong."
+            )
+        if gold and correction.n_unaudited > gold.n_split_by_hand + gold.n_coded_early:
+            yield (
+                f"The corrected shares of {name} are not those of the whole corpus: no audit "
+                f"speaks for {counted(correction.n_unaudited, 'unit')} yet. `goldcheck audit draw` "
+                "writes the sheet for them, and `goldcheck audit add` takes it back."
+            )
+
+
+def _left_out(evidence: Evidence, corrections: dict[str, Correction]) -> Iterator[str]:
+    if evidence.gold_details is None:
+        yield (
+            "There are no gold labels, so the shares are the model's own and may be biased. "
+            "Correction, comparison and the λ grid are left out. `goldcheck audit draw` writes a "
+            "sheet to label."
+        )
+    elif evidence.gold_details.sample == "random":
+        for name, gold in evidence.gold.items():
+            # Where no test unit is scorable, the comparison says so.
+            if (
+                name not in corrections
+                and not evidence.progress.excluded[gold.dropna().index].all()
+            ):
+                yield (
+                    f"The model labelled no audited unit for {name}, so its shares are not "
+                    "corrected."
+                )
+    elif len(evidence.gold):
+        yield (
+            "The gold labels are not a random sample of this corpus, so the shares are the "
+            "model's own. Correction and the λ grid are left out."
+        )
+
+
+CORRECTION = Analysis("Correct the shares", correct_shares, warnings=_warnings, left_out=_left_out)
+GROUPS = Analysis("Correct the shares of groups", correct_groups, wanted=lambda e: bool(e.by))
+LAMBDA_GRID = Analysis("Simulate over λ", simulate_over_lambda)

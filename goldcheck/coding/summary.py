@@ -1,12 +1,12 @@
 """Closing a run's record, with what became of its units."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import pandas as pd
 from sqlalchemy import Connection
 
-from goldcheck.coding.drift import served_models
+from goldcheck.coding.drift import ServedModel, served_models
 from goldcheck.coding.job import Job
 from goldcheck.corpus.progress import Progress
 from goldcheck.db import runs
@@ -17,10 +17,19 @@ from goldcheck.labellers.providers.prices import format_cost
 from goldcheck.stats.result import Block, Result
 
 BATCHES_LISTED = 20
+FAILURE_COLUMNS = ["reason", "outcome", "units", "meaning", "n_batches", "batches", "example"]
 Status = Literal["complete", "partial", "failed"]
-
-
 EXIT_STATUS = {"complete": 0, "failed": 1, "partial": 3}
+
+
+class RunUsage(TypedDict):
+    calls: int
+    attempts: int
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    cost: float | None
+    served: dict[str, int]  # the units that each version of the model labelled
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -44,9 +53,13 @@ class RunSummary(Result):
     masked: int  # units in which a name was replaced
     cut: int  # units longer than max_words
     failures: dict[str, int]
-    table: pd.DataFrame  # reason, outcome, units, meaning, batches, example
-    usage: dict[str, Any]
-    served_models: list[dict[str, Any]]  # model, units, first_run, last_run
+    table: pd.DataFrame  # FAILURE_COLUMNS, for each reason
+    usage: RunUsage
+    served_models: list[ServedModel]
+
+    @property
+    def is_pilot(self) -> bool:
+        return self.kind == "pilot"
 
     def _blocks(self) -> list[Block]:
         blocks: list[Block] = [
@@ -95,5 +108,5 @@ def _failures(connection: Connection, units: pd.DataFrame) -> pd.DataFrame:
         example = failure_example(connection, named[0], reason) if named else None
         counts = (reason.value, reason.outcome.value, len(failed))
         rows.append((*counts, MEANINGS[reason], len(sent), named, example))
-    columns = ["reason", "outcome", "units", "meaning", "n_batches", "batches", "example"]
-    return pd.DataFrame(rows, columns=columns).sort_values("units", ascending=False, kind="stable")
+    table = pd.DataFrame(rows, columns=FAILURE_COLUMNS)
+    return table.sort_values("units", ascending=False, kind="stable")

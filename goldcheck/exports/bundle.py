@@ -12,13 +12,14 @@ from sqlalchemy import Connection
 
 from goldcheck.analysis.evidence import Evidence
 from goldcheck.analysis.gather import current_codings, gather_evidence
+from goldcheck.analysis.results import analyse
 from goldcheck.coding.job import Job, last_job
 from goldcheck.db import ledger, runs
 from goldcheck.db.units import load_texts
 from goldcheck.errors import InputError
 from goldcheck.exports import archive
 from goldcheck.exports.publish import results_folder
-from goldcheck.exports.verify import recompute
+from goldcheck.exports.verify import check_numbers
 from goldcheck.report.html import render_report
 from goldcheck.study.settings import Study
 from goldcheck.tables.writing import guarded_csv, json_lines, writing
@@ -52,7 +53,8 @@ def write_bundle(study: Study, out: Path | None, *, texts: bool) -> dict[str, An
         evidence = gather_evidence(job, "bundle")
         with job.db.read() as connection:
             files = _contents(connection, job, evidence, results, texts)
-        if differences := recompute(files).differences:
+        evidence = archive.unpack(files)
+        if differences := check_numbers(files, evidence, analyse(evidence)).differences:
             raise InputError(
                 f"The study has changed since run {job.run_id} ({differences[0]}). "
                 "`goldcheck run` it, then export again."

@@ -8,11 +8,9 @@ from typing import Any
 import orjson
 import pandas as pd
 
-from goldcheck.analysis.analyses import published_numbers
 from goldcheck.analysis.evidence import Evidence
-from goldcheck.analysis.notices import left_out, notices
-from goldcheck.analysis.results import Results
-from goldcheck.analysis.scale import ability_scores
+from goldcheck.analysis.results import Results, StudySummary, collect_results
+from goldcheck.analysis.scale import ScaleAnalysis, ability_scores
 from goldcheck.coding.job import Job
 from goldcheck.coding.summary import close_run
 from goldcheck.corpus.progress import Progress
@@ -26,33 +24,20 @@ from goldcheck.tables.writing import write_table
 
 
 def publish(
-    job: Job, evidence: Evidence, analyses: Mapping[str, Any], errors: Mapping[str, str]
+    job: Job, evidence: Evidence, done: Mapping[str, Any], errors: dict[str, str]
 ) -> Results:
-    study, numbers = job.study, published_numbers(evidence, analyses)
-    items = numbers["calibration"] and numbers["calibration"].items
+    study, calibration = job.study, done.get("calibration", ScaleAnalysis()).calibration
+    items = calibration.items if calibration else None
     with job.db.write() as connection:
         run = close_run(connection, job, evidence.progress, bool(errors), items=plain(items))
         entries = ledger.entries(connection)
-    results = Results(
-        study={
-            "name": study.name,
-            "seed": study.seed,
-            "synthetic": study.synthetic,
-            "scale": evidence.scale,
-        },
+    results = collect_results(
+        evidence,
+        done,
+        errors,
+        study=StudySummary(study.name, study.seed, study.synthetic, evidence.scale, evidence.by),
         run=run,
-        notices=list(notices(study, evidence, run, analyses, errors)),
-        **numbers,
-        left_out=list(left_out(study, evidence, analyses)),
-        errors=dict(errors),
-        protocol={
-            "hash": job.locked.hash,
-            "label": job.locked.label,
-            "locked_at": job.locked.locked_at,
-            **job.locked.protocol.model_dump(mode="json"),
-        },
-        gold=plain(evidence.gold_details),
-        baseline=plain(evidence.baseline_details),
+        locked=job.locked,
         ledger=entries,
         folder=results_folder(job, run.started_at),
     )

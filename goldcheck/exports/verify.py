@@ -11,7 +11,8 @@ from typing import Any
 import orjson
 import pandas as pd
 
-from goldcheck.analysis.analyses import ANALYSES, published_numbers, wanted_analyses
+from goldcheck.analysis.evidence import Evidence
+from goldcheck.analysis.results import analyse, published_numbers
 from goldcheck.auditing import adjudication as coders
 from goldcheck.db import ledger
 from goldcheck.errors import InputError
@@ -24,6 +25,8 @@ from goldcheck.tables.reading import MAX_FILE_BYTES
 TOLERANCE = 1e-6  # other processors round otherwise, and an optimiser carries that along
 PROBLEMS_SHOWN = 10
 PROSE = ("notes", "summary", "verdict", "partial_notice")
+# What the study file declares of the gold labels. Nothing computes it, and older bundles lack it.
+DECLARED = ("labelled_by", "status", "independent_of", "not_independent_of")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -57,7 +60,8 @@ def verify_bundle(path: Path) -> Verification:
         entries = [orjson.loads(line) for line in files[archive.LEDGER].splitlines()]
         if broken := tuple(_broken_seals(files, entries)):
             return Verification(verified=False, differences=broken)
-        return replace(recompute(files), seal=entries[-1]["hash"])
+        evidence = archive.unpack(files)
+        return replace(check_numbers(files, evidence, analyse(evidence)), seal=entries[-1]["hash"])
     except (LookupError, ValueError, TypeError, AttributeError) as error:
         if isinstance(error, InputError):
             raise
@@ -65,30 +69,25 @@ def verify_bundle(path: Path) -> Verification:
         return Verification(verified=False, differences=(damage,))
 
 
-def recompute(files: archive.Files) -> Verification:
-    evidence, published = archive.unpack(files), orjson.loads(files["results.json"])
-    analyses = {name: ANALYSES[name](evidence) for name in wanted_analyses(evidence)}
-    numbers: dict[str, Any] = published_numbers(evidence, analyses) | {
+def check_numbers(files: archive.Files, evidence: Evidence, done: dict[str, Any]) -> Verification:
+    """Compares results.json with `done`, the analyses of the evidence that the files hold."""
+    published = orjson.loads(files["results.json"])
+    numbers: dict[str, Any] = published_numbers(evidence, done) | {
         "run": evidence.progress.counts,
         "protocol": {"hash": Protocol.model_validate_json(files["protocol.json"]).hash},
     }
-    if gold := plain(evidence.gold_details):
+    if gold := evidence.gold_details:
         codings = archive.read_csv(files["codings.csv"]).rename(columns={"id": "unit_id"})
-        ordinal = [name for name, alpha in gold["alpha"].items() if alpha["level"] == "ordinal"]
+        ordinal = [name for name, alpha in gold.alpha.items() if alpha.level == "ordinal"]
         alpha = coders.reliability(
             codings.assign(settles=False), evidence.codebook, ordinal, evidence.seed
         )
-        declared = (
-            "labelled_by",
-            "status",
-            "independent_of",
-            "not_independent_of",
-            "design_faults",
-        )
-        numbers["gold"] = {k: v for k, v in gold.items() if k not in declared} | {"alpha": alpha}
+        counts = {k: v for k, v in gold.items() if k not in (*DECLARED, "design_faults")}
+        numbers["gold"] = counts | {"alpha": alpha}
     for name in numbers.keys() & {"run", "protocol", "gold"}:  # the rest of these is description
         published[name] = {key: published[name][key] for key in numbers[name]}
-    differences, n_numbers = differences_between({n: published[n] for n in numbers}, plain(numbers))
+    stated = {name: published.get(name, {}) for name in numbers}  # it lacks any newer analysis
+    differences, n_numbers = differences_between(stated, plain(numbers))
     return Verification(verified=not differences, n_numbers=n_numbers, differences=differences)
 
 

@@ -1,16 +1,38 @@
-"""The DAG of a run: coding, the analyses side by side, then the report."""
+"""A run as a Prefect flow: each step of its DAG is a task."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from prefect import State
 from prefect.states import Cancelled, Completed, Failed
 from prefect.utilities.annotations import quote
 
-from goldcheck.analysis.analyses import wanted_analyses
+from goldcheck.analysis.analyses import Analysis
+from goldcheck.analysis.evidence import Evidence
 from goldcheck.analysis.results import Results
 from goldcheck.coding.job import Job
 from goldcheck.flows.coding import CANCELLED, Watch, code_here
-from goldcheck.tasks import steps
+from goldcheck.flows.dag import run_steps
+from goldcheck.tasks.steps import as_task, show_in_ui
+
+
+class AsTasks:
+    def __init__(self, watch: Watch) -> None:
+        self._watch = watch
+        self._upstream: list[Any] = []  # the tasks that the next step follows in the UI's graph
+
+    def code(self, job: Job) -> None:
+        self._upstream = code(job, self._watch)[-1:]
+        self._watch(None)
+
+    def call(self, title: str, step: Callable[..., Any], *arguments: Any) -> Any:
+        return as_task(title, step)(*map(quote, arguments), wait_for=self._upstream)
+
+    def submit(self, analyses: Mapping[str, Analysis[Any]], evidence: Evidence) -> dict[str, Any]:
+        futures = {n: as_task(a.title, a.run).submit(quote(evidence)) for n, a in analyses.items()}
+        outcomes = {name: future.result(raise_on_failure=False) for name, future in futures.items()}
+        self._upstream = [futures[n] for n in futures if not isinstance(outcomes[n], BaseException)]
+        return outcomes
 
 
 def code(job: Job, watch: Watch) -> list[Any]:
@@ -26,26 +48,8 @@ def code(job: Job, watch: Watch) -> list[Any]:
 
 
 def run_job(job: Job, watch: Watch) -> Results:
-    coding = code(job, watch)
-    watch(None)
-    evidence = steps.read_evidence(quote(job), wait_for=coding[-1:])
-    wanted = wanted_analyses(evidence)
-    futures = {name: steps.analyses[name].submit(quote(evidence)) for name in wanted}
-    outcomes = {name: future.result(raise_on_failure=False) for name, future in futures.items()}
-    errors = {
-        name: f"{type(outcome).__name__}: {outcome}"
-        for name, outcome in outcomes.items()
-        if isinstance(outcome, BaseException)
-    }
-    analyses = {name: outcome for name, outcome in outcomes.items() if name not in errors}
-    results: Results = steps.write_report(
-        quote(job),
-        quote(evidence),
-        quote(analyses),
-        errors,
-        wait_for=[futures[name] for name in analyses],
-    )
-    steps.show_in_ui(quote(results), return_state=True)
+    results = run_steps(job, AsTasks(watch))
+    show_in_ui(quote(results), return_state=True)
     return results
 
 

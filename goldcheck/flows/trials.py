@@ -24,6 +24,6 @@ def run_trials(trials: Trials, watch: Watch) -> tuple[Tuning, State[Any]]:
             break
     watch(None)
     tuning: Tuning = steps.rank_protocols(quote(trials), quote(done))
-    return tuning, Completed() if tuning.status == "complete" else Failed(
-        name=tuning.status.title()
-    )
+    if tuning.status == "complete":
+        return tuning, Completed()
+    return tuning, Failed(name=tuning.status.title())

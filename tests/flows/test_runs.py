@@ -4,11 +4,12 @@ import asyncio
 import json
 import signal
 import threading
+from dataclasses import replace
 
 import pytest
 
 import goldcheck
-from goldcheck.tasks import steps
+from goldcheck.analysis.results import ANALYSES
 from tests.commands import start, wait_for
 from tests.stub import RESET, answer, completion, error
 from tests.studies import latest, make_study, read_csv
@@ -93,10 +94,10 @@ def test_the_analyses_run_side_by_side_and_one_failing_loses_no_other(study, mon
             all_started.wait()
             return 1 / 0 if name == "comparison" else function(evidence)
 
-        return steps.step(name, analyse)
+        return analyse
 
-    for name, task in steps.analyses.items():
-        monkeypatch.setitem(steps.analyses, name, together(name, task.fn))
+    for name, analysis in ANALYSES.items():
+        monkeypatch.setitem(ANALYSES, name, replace(analysis, run=together(name, analysis.run)))
     results = goldcheck.run(study)
     assert (results.exit_status, list(results.errors)) == (3, ["comparison"])
     assert list(results.correction) == list(results.lambda_grid) == ["topic"]

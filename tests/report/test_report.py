@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from goldcheck.analysis import analyses
+from goldcheck.analysis.agreement import compare
 from goldcheck.analysis.gather import gather_evidence
 from goldcheck.coding.job import start_job
 from goldcheck.exports.publish import publish
@@ -217,7 +217,7 @@ def test_a_failed_analysis_leaves_the_others_standing(tmp_path):
     run_plain(path)
     with start_job(load_study(path), lambda _: True, None) as job:
         evidence = gather_evidence(job)
-        done = {"comparison": analyses.compare(evidence)}
+        done = {"comparison": compare(evidence)}
         results = publish(job, evidence, done, {"correction": "MemoryError"}).to_dict()
     text = Page(results).text
     assert text.startswith("The correction failed (MemoryError)")
