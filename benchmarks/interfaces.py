@@ -73,10 +73,13 @@ STATISTICS = {
         "simulate_design(Design(n_generated=len(g)))",
     ],
 }
-REPORT = """
-import json; from goldcheck.report.html import render_report
-results = json.load(open('results/latest/results.json'))
+# Rendered in a new process, so that the time includes the import of Matplotlib.
+KEEP_RESULTS = """
+import pickle, goldcheck
+pickle.dump(goldcheck.run('.', progress=False), open('results.pickle', 'wb'))
 """
+RESULTS = "import pickle; results = pickle.load(open('results.pickle', 'rb'))"
+REPORT = "from goldcheck.report.html import render_report; render_report(results)"
 
 
 def call(setup, expression):
@@ -114,7 +117,8 @@ def one_size(board, folder, n):
         for place in (shell, python) if "draw" in command else ():
             os.chdir(place)
             fill_sheet()
-    show(board, "the report, 77 categories", call(REPORT, "render_report(results)"), 3)
+    timed(sys.executable, "-c", KEEP_RESULTS)
+    show(board, "the report, 77 categories", call(RESULTS, REPORT), 3)
     for setup, expressions in STATISTICS.items():
         imports = "import numpy as np, pandas as pd; from goldcheck.stats import *"
         for expression in expressions:

@@ -23,6 +23,7 @@ from goldcheck.stats import Calibration, Comparison, Correction, GroupShares, Sc
 from goldcheck.stats.result import Block, Result
 from goldcheck.study.protocol import Protocol
 from goldcheck.study.settings import Grouping
+from goldcheck.study.variables import Variable
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,10 @@ class Results(Result):
     baseline: BaselineSummary | None
     ledger: list[Entry]
     folder: Path
+
+    @property
+    def variables(self) -> dict[str, Variable]:
+        return self.protocol.content.codebook.variables
 
     @property
     def exit_status(self) -> int:

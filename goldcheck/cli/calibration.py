@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from goldcheck.cli.output import AsJson, print_json
+from goldcheck.cli.output import AsJson, show, tell
 from goldcheck.errors import InputError
 from goldcheck.printing import printable
 
@@ -71,10 +71,7 @@ def calibrate(
     if predicted and frames[0].index.name is None:
         note = "Observed and predicted share no id column, so their rows are paired by position."
         result = replace(result, notes=(*result.notes, note))
-    if as_json:
-        print_json(result.to_dict())
-    else:
-        print(result)
+    show(result, as_json)
 
 
 @app.command()
@@ -131,14 +128,10 @@ def simulate(
         extreme_scores=extreme_scores,
     )
     grid = simulate_design(design, workers=workers, **_given(seed=seed))
-    content = grid.to_dict()
     if not as_json:
         print(grid)
-    save(scale_lambda_plot(content), plot)
-    if as_json:
-        print_json(content | {"plot": str(plot)})
-    else:
-        print(printable(f"Plots: {plot}"))
+    save(scale_lambda_plot(grid), plot)
+    tell(grid.to_dict() | {"plot": str(plot)}, printable(f"Plots: {plot}"), as_json)
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -138,5 +138,5 @@ def _finish(results: "Results", as_json: bool) -> NoReturn:
     if as_json:
         print_json(results.to_dict())
     else:
-        print_summary(results.to_dict(), console())
+        print_summary(results, console())
     raise typer.Exit(results.exit_status)

@@ -2,25 +2,30 @@
 
 import platform
 import zipfile
+from contextlib import ExitStack
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import orjson
 import pandas as pd
+from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
 from goldcheck.analysis.evidence import Evidence
 from goldcheck.analysis.gather import current_codings, gather_evidence
-from goldcheck.analysis.results import analyse
+from goldcheck.analysis.results import StudySummary, analyse, collect_results
+from goldcheck.auditing.summary import GoldSummary
 from goldcheck.coding.job import Job, last_job
+from goldcheck.coding.summary import FAILURE_COLUMNS, RunSummary
+from goldcheck.corpus.reading import refuse_as_output
 from goldcheck.db import ledger, runs
 from goldcheck.db.units import load_texts
 from goldcheck.errors import InputError
 from goldcheck.exports import archive
-from goldcheck.exports.publish import results_folder
-from goldcheck.exports.verify import check_numbers
-from goldcheck.report.html import render_report
+from goldcheck.exports.publish import result_files, results_folder
+from goldcheck.exports.verify import DECLARED, check_numbers
 from goldcheck.study.settings import Study
 from goldcheck.tables.writing import guarded_csv, json_lines, writing
 
@@ -45,21 +50,16 @@ In the CSV files, an apostrophe stands before any cell that a spreadsheet could 
 
 
 def write_bundle(study: Study, out: Path | None, *, texts: bool) -> dict[str, Any]:
+    """What can be refused without the test labels is refused before the ledger records a look."""
     if out and out.suffix.lower() != ".zip":
         raise InputError(f"{out}: a bundle is a .zip file. Change the ending.")
-    with last_job(study, with_gold=True) as job:
+    with last_job(study, with_gold=True) as job, ExitStack() as unfinished:
         out = out or job.folder / "results" / f"bundle-run-{job.run_id}.zip"
-        results = _published(job, texts)
-        evidence = gather_evidence(job, "bundle")
-        with job.db.read() as connection:
-            files = _contents(connection, job, evidence, results, texts)
-        evidence = archive.unpack(files)
-        if differences := check_numbers(files, evidence, analyse(evidence)).differences:
-            raise InputError(
-                f"The study has changed since run {job.run_id} ({differences[0]}). "
-                "`goldcheck run` it, then export again."
-            )
-        with job.db.write() as connection, writing(out) as draft:
+        refuse_as_output(study, out)
+        published = _published(job)
+        draft = unfinished.enter_context(writing(out))
+        files = _contents(job, published, texts)
+        with job.db.write() as connection:
             ledger.append(connection, "bundled", job.run_id, files=archive.checksums(files))
             entries = ledger.entries(connection)
             files[archive.LEDGER] = json_lines(entries)
@@ -67,35 +67,57 @@ def write_bundle(study: Study, out: Path | None, *, texts: bool) -> dict[str, An
             with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as bundle:
                 for name, content in files.items():
                     bundle.writestr(name, content)
+            unfinished.close()  # the entry is kept only if the draft takes the file's place
     return {"path": str(out), "run": job.run_id, "seal": entries[-1]["hash"], "texts": texts}
 
 
-def _published(job: Job, texts: bool) -> dict[str, Any]:
+def _published(job: Job) -> dict[str, Any]:
     with job.db.read() as connection:
-        path = (
-            results_folder(job, runs.get_run(connection, job.run_id)["started_at"]) / "results.json"
-        )
+        folder = results_folder(job, runs.get_run(connection, job.run_id)["started_at"])
     try:
-        results: dict[str, Any] = orjson.loads(path.read_bytes())
+        results: dict[str, Any] = orjson.loads((folder / "results.json").read_bytes())
     except (OSError, orjson.JSONDecodeError):
         raise InputError(
-            f"{path} cannot be read. `goldcheck run` writes the results anew."
+            f"{folder / 'results.json'} cannot be read. `goldcheck run` writes the results anew."
         ) from None
-    run = results["run"]
-    if run["status"] == "failed" or results["errors"]:
+    if results["run"]["status"] == "failed" or results["errors"]:
         raise InputError(f"Run {job.run_id} failed, so it has no results to replicate.")
+    return results
+
+
+def _contents(job: Job, published: dict[str, Any], texts: bool) -> dict[str, bytes]:
+    """The results are made from the bundle's own data, and must agree with the published ones."""
+    evidence = gather_evidence(job, "bundle")
+    if gold := evidence.gold_details:  # as the study file stood at the run
+        then = TypeAdapter(GoldSummary).validate_python(published["gold"])
+        gold = replace(gold, **{name: getattr(then, name) for name in DECLARED})
+    with job.db.read() as connection:
+        files = _data(connection, job, replace(evidence, gold_details=gold), texts)
+    evidence = archive.unpack(files)
+    done = analyse(evidence)
+    if differences := check_numbers(published, files, evidence, done).differences:
+        raise InputError(
+            f"The study has changed since run {job.run_id} ({differences[0]}). "
+            "`goldcheck run` it, then export again."
+        )
+    failures = pd.DataFrame(published["run"]["table"], columns=FAILURE_COLUMNS)
+    run = RunSummary(**published["run"] | {"table": failures})
     if not texts:  # a provider's message can quote a text
-        run["table"] = [row | {"example": None} for row in run["table"]]
-        if message := run["stop_message"]:
-            run["stop_message"] = None
-            for notice in results["notices"]:
-                notice["text"] = notice["text"].replace(f" {message}", "")
-    return results | {"folder": path.parent.name}
+        run = replace(run, stop_message=None, table=failures.assign(example=None))
+    results = collect_results(
+        evidence,
+        done,
+        errors={},
+        study=StudySummary(**published["study"] | {"by": evidence.by}),
+        run=run,
+        locked=job.locked,
+        ledger=published["ledger"],
+        folder=Path(results_folder(job, run.started_at).name),
+    )
+    return files | result_files(results)
 
 
-def _contents(
-    connection: Connection, job: Job, evidence: Evidence, results: dict[str, Any], texts: bool
-) -> dict[str, bytes]:
+def _data(connection: Connection, job: Job, evidence: Evidence, texts: bool) -> dict[str, bytes]:
     keys, protocol = evidence.progress.units["key"], job.locked.protocol
     codings = current_codings(connection, job).query("~settles")
     codings = codings.assign(
@@ -105,8 +127,6 @@ def _contents(
     versions = {name: version(name) for name in LIBRARIES} | {"python": platform.python_version()}
     files = archive.pack(evidence) | {
         "README.txt": README.format(source=protocol.source).encode(),
-        "report.html": render_report(results).encode(),
-        "results.json": orjson.dumps(results, option=orjson.OPT_INDENT_2),
         "protocol.json": protocol.model_dump_json(indent=2).encode(),
         "codings.csv": guarded_csv(codings[["id", "coder", "variable", "label"]]),
         "versions.json": orjson.dumps({"format": archive.FORMAT, **versions}),

@@ -18,7 +18,6 @@ from goldcheck.db import ledger
 from goldcheck.db import units as unit_store
 from goldcheck.errors import StorageError
 from goldcheck.labellers.outcomes import Outcome
-from goldcheck.report.html import render_report
 from goldcheck.stats import plain
 from goldcheck.tables.writing import write_table
 
@@ -76,12 +75,19 @@ def label_table(job: Job, progress: Progress, items: pd.DataFrame | None) -> pd.
     return table
 
 
+def result_files(results: Results) -> dict[str, bytes]:
+    from goldcheck.report.html import render_report  # a plain `export` need not load Matplotlib
+
+    content = orjson.dumps(results.to_dict(), option=orjson.OPT_INDENT_2)
+    return {"results.json": content, "report.html": render_report(results).encode()}
+
+
 def _write_files(job: Job, labels: pd.DataFrame, results: Results) -> None:
-    folder, content = results.folder, results.to_dict()
+    folder = results.folder
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "results.json").write_bytes(orjson.dumps(content, option=orjson.OPT_INDENT_2))
     write_table(labels, folder / "labels.csv")
-    (folder / "report.html").write_text(render_report(content), encoding="utf-8")
+    for name, content in result_files(results).items():
+        (folder / name).write_bytes(content)
     if job.kind != "pilot":
         _copy_to_latest(folder)
 

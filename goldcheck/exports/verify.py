@@ -60,8 +60,9 @@ def verify_bundle(path: Path) -> Verification:
         entries = [orjson.loads(line) for line in files[archive.LEDGER].splitlines()]
         if broken := tuple(_broken_seals(files, entries)):
             return Verification(verified=False, differences=broken)
-        evidence = archive.unpack(files)
-        return replace(check_numbers(files, evidence, analyse(evidence)), seal=entries[-1]["hash"])
+        evidence, published = archive.unpack(files), orjson.loads(files["results.json"])
+        checked = check_numbers(published, files, evidence, analyse(evidence))
+        return replace(checked, seal=entries[-1]["hash"])
     except (LookupError, ValueError, TypeError, AttributeError) as error:
         if isinstance(error, InputError):
             raise
@@ -69,9 +70,10 @@ def verify_bundle(path: Path) -> Verification:
         return Verification(verified=False, differences=(damage,))
 
 
-def check_numbers(files: archive.Files, evidence: Evidence, done: dict[str, Any]) -> Verification:
+def check_numbers(
+    published: dict[str, Any], files: archive.Files, evidence: Evidence, done: dict[str, Any]
+) -> Verification:
     """Compares results.json with `done`, the analyses of the evidence that the files hold."""
-    published = orjson.loads(files["results.json"])
     numbers: dict[str, Any] = published_numbers(evidence, done) | {
         "run": evidence.progress.counts,
         "protocol": {"hash": Protocol.model_validate_json(files["protocol.json"]).hash},
@@ -84,9 +86,9 @@ def check_numbers(files: archive.Files, evidence: Evidence, done: dict[str, Any]
         )
         counts = {k: v for k, v in gold.items() if k not in (*DECLARED, "design_faults")}
         numbers["gold"] = counts | {"alpha": alpha}
-    for name in numbers.keys() & {"run", "protocol", "gold"}:  # the rest of these is description
-        published[name] = {key: published[name][key] for key in numbers[name]}
     stated = {name: published.get(name, {}) for name in numbers}  # it lacks any newer analysis
+    for name in numbers.keys() & {"run", "protocol", "gold"}:  # the rest of these is description
+        stated[name] = {key: published[name][key] for key in numbers[name]}
     differences, n_numbers = differences_between(stated, plain(numbers))
     return Verification(verified=not differences, n_numbers=n_numbers, differences=differences)
 

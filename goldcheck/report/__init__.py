@@ -1,1 +1,1 @@
-"""Results as HTML, plots, terminal tables and exports."""
+"""Results as an HTML report, Markdown artifacts and a terminal summary."""

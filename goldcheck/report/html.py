@@ -1,70 +1,59 @@
-"""The report: one self-contained HTML page, made from results.json alone."""
+"""The report: one self-contained HTML page."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator
 from functools import cache
-from itertools import groupby
-from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
-from goldcheck.labellers.providers.prices import format_cost
-from goldcheck.report import numbers
-from goldcheck.report.ledger_wording import describe_entry, in_words
-from goldcheck.report.numbers import Record
-from goldcheck.report.sections import by_group as groups
-from goldcheck.report.sections import gold_labels as audit
-from goldcheck.report.sections import methods, scale
-from goldcheck.report.sections import shares as findings
-from goldcheck.report.sections import side_by_side as shares
-from goldcheck.stats.result import counted, level
+from goldcheck.analysis.results import Results
+from goldcheck.report.blocks import Heading, Notes, Paragraph
+from goldcheck.report.layout import Chapter, chapters
+from goldcheck.report.parts import Part
+from goldcheck.report.plotting import data_uri
+from goldcheck.report.sections.run import byline
+from goldcheck.report.text import Span, Text, with_code
 
-LEDGER_ENDS = 12
-# A reviewer needs every one of these, however long the ledger is.
-NEVER_ABRIDGED = {"new_look", "protocol_locked", "gold_stored"}
-FILTERS = [
-    numbers.number, numbers.decimal, numbers.error_points, numbers.interval, numbers.percent,
-    numbers.points, numbers.score, numbers.timestamp, findings.change, findings.coverage,
-    numbers.setting, shares.is_census, findings.misses, counted, describe_entry,
-    format_cost, in_words, level, scale.parameter_cells, methods.masked_names,
-    groups.grouping_name,
-]  # fmt: skip
+MARKUP = {
+    "bold": "<b>{}</b>",
+    "italic": "<i>{}</i>",
+    "code": "<code>{}</code>",
+    "muted": '<span class="muted">{}</span>',
+    "name": "<bdi>{}</bdi>",
+    "small": "<br><small>{}</small>",
+    "mark": '<span class="mark">{}</span>',
+    "link": '<a href="#{anchor}">{}</a>',  # to the chapter of that name
+    "break": "<br>",
+}
 
 
-def render_report(results: dict[str, Any]) -> str:
-    # Imported here, so that a command which writes no report does not load Matplotlib.
-    from goldcheck.report import plots
-    from goldcheck.report import plotting as figures
-    from goldcheck.report.sections import scale_grid as scale_plots
-    from goldcheck.report.trend_plot import trend_plot
-
-    template = _environment().get_template("report.html.jinja")
-    return template.render(
-        results,
-        findings=findings.findings(results),
-        provenance=findings.provenance(results),
-        ledger_rows=list(_abridged(results["ledger"])),
-        events=Counter(entry["event"] for entry in results["ledger"]),
-        results=results,
-        methods=methods.methods_paragraph(results),
-        run_name="pilot" if shares.is_pilot(results) else "run",
-        audit=audit,
-        of_shares=shares,
-        group_views=groups.group_views,
-        plots=plots,
-        trend_plot=trend_plot,
-        scale_findings=scale.scale_findings(results),
-        answer_cells=scale.answer_cells(results),
-        answer_notes=scale.answer_notes(results),
-        scale_plots=scale_plots,
-        data_uri=figures.data_uri,
+def render_report(results: Results) -> str:
+    found = list(chapters(results))
+    findings = Chapter("findings", "Findings", "Findings", list(_findings(results, found)))
+    return _template().render(
+        name=results.study.name,
+        run=f"{'pilot' if results.run.is_pilot else 'run'} {results.run.id}",
+        notices=[Paragraph(with_code(n.text), f"notice {n.kind}") for n in results.notices],
+        byline=byline(results),
+        chapters=[findings, *found],
     )
 
 
+def _findings(results: Results, found: list[Chapter]) -> Iterator[Part]:
+    with_findings = [chapter for chapter in found if chapter.findings]
+    for chapter in with_findings:
+        if len(results.variables) > 1:
+            yield Heading(chapter.name)
+        yield Notes(chapter.findings, "findings")
+    if not with_findings:
+        yield Paragraph(["There are no results. ", Span("link", "Failures"), " gives the reasons."])
+    if results.left_out:
+        yield Heading("Left out")
+        yield Notes([with_code(sentence) for sentence in results.left_out])
+
+
 @cache
-def _environment() -> Environment:
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader("goldcheck.report"),
         autoescape=True,
@@ -72,19 +61,12 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update({function.__name__: function for function in FILTERS})
-    environment.filters["code_spans"] = _code_spans
-    return environment
+    environment.filters.update(styled=_styled, data_uri=data_uri)
+    return environment.get_template("report.html.jinja")
 
 
-def _code_spans(text: str) -> Markup:
-    """Messages put commands and settings in backticks, which suits only the terminal."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
-
-
-def _abridged(ledger: list[Record]) -> Iterator[Record | int]:
-    """The entries to show, with a count in place of each stretch of routine ones."""
-    ends = {entry["id"] for entry in (*ledger[:LEDGER_ENDS], *ledger[-LEDGER_ENDS:])}
-    for shown, group in groupby(ledger, lambda e: e["id"] in ends or e["event"] in NEVER_ABRIDGED):
-        entries = list(group)
-        yield from entries if shown or len(entries) == 1 else [len(entries)]
+def _styled(text: Text) -> Markup:
+    """`Markup.format` escapes what it is given."""
+    if isinstance(text, Span):
+        return Markup(MARKUP[text.style]).format(text.text, anchor=text.text.lower())
+    return escape(text) if isinstance(text, str) else Markup().join(map(_styled, text))

@@ -1,83 +1,58 @@
-"""How numbers are written, alike in the report and the terminal."""
+"""How numbers are written, alike in every output."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable
+from typing import Any
 
-Record = dict[str, Any]
+import pandas as pd
+
+from goldcheck.stats import Score
 
 UNDEFINED = "–"
-
-
-class Cells(NamedTuple):
-    """A table as text, for any of the outputs. A cell's second line is its small print."""
-
-    headers: list[str]
-    rows: list[list[str]]
-
-
-def percent(share: float | None) -> str:
-    if share is None:
-        return UNDEFINED
-    rare = 0.00005 <= abs(share) < 0.0005  # would read as 0.0%
-    return f"{share:z.2%}" if rare else f"{share:z.1%}"
-
-
-def points(difference: float | None, form: str = "+z.1f") -> str:
-    """A difference between shares, in percentage points."""
-    return UNDEFINED if difference is None else format(100 * difference, form)
-
-
-def error_points(error: float | None) -> str:
-    return points(error, ".2f")
+Form = Callable[[float], str]
 
 
 def decimal(value: float | None, form: str = "z.2f") -> str:
-    return UNDEFINED if value is None else format(value, form)
+    return UNDEFINED if value is None or not math.isfinite(value) else format(value, form)
 
 
-def number(value: int | None) -> str:
-    return "unknown" if value is None else f"{value:,}"
+def number(count: int) -> str:
+    return f"{count:,}"
 
 
-FORMS: dict[str, Callable[[float], str]] = {
-    "percent": percent,
-    "points": points,
-    "decimal": decimal,
-}
+def percent(share: float) -> str:
+    rare = 0.00005 <= abs(share) < 0.0005  # would read as 0.0%
+    return decimal(share, "z.2%" if rare else "z.1%")
 
 
-def interval(row: Record, form: str = "percent") -> str:
-    if row["ci_lo"] is None or row["ci_hi"] is None:
+def points(difference: float) -> str:
+    """A difference between shares, in percentage points."""
+    return decimal(100 * difference, "+z.1f")
+
+
+def interval(low: float | None, high: float | None, form: Form = percent) -> str:
+    if low is None or high is None or not math.isfinite(high - low):
         return UNDEFINED
-    return f"{FORMS[form](row['ci_lo'])} to {FORMS[form](row['ci_hi'])}"
+    return f"{form(low)} to {form(high)}"
 
 
-def score(row: Record, form: str = "percent") -> str:
+def intervals(table: pd.DataFrame, form: Form = percent) -> list[str]:
+    return [interval(row.ci_lo, row.ci_hi, form) for row in rows_of(table)]
+
+
+def score(value: Score, form: Form = percent) -> str:
     """An estimate, with its interval unless that has no width and would overstate certainty."""
-    if row["estimate"] is None:
+    if value.estimate is None:
         return "undefined"
-    estimate = FORMS[form](row["estimate"])
-    return estimate if row["ci_lo"] == row["ci_hi"] else f"{estimate} ({interval(row, form)})"
+    limits = f" ({interval(value.ci_lo, value.ci_hi, form)})" if value.ci_lo != value.ci_hi else ""
+    return form(value.estimate) + limits
+
+
+def rows_of(table: pd.DataFrame) -> list[Any]:
+    """As named tuples."""
+    return list(table.itertuples(index=False))
 
 
 def timestamp(iso: str) -> str:
     """A stored time, which is always UTC, to the minute."""
     return iso[:16].replace("T", " ")
-
-
-def joined(parts: Sequence[str]) -> str:
-    """Such as "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
-
-
-def setting(value: object) -> str:
-    """A setting of the protocol, which may be a table of them."""
-    if not isinstance(value, dict):
-        return str(value)
-    parts = (
-        f"{key} = ({setting(item)})"
-        if item and isinstance(item, dict)
-        else f"{key} = {setting(item)}"
-        for key, item in value.items()
-    )
-    return ", ".join(parts) or "none"

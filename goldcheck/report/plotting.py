@@ -11,23 +11,26 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
-from numpy.typing import NDArray
 from rich.cells import cell_len
 
 from goldcheck.errors import InputError
-from goldcheck.report.numbers import Record
 
 INK, MUTED, RULE = "#1c2530", "#5b6672", "#dfe3e8"
-BLUE, ORANGE = "#1f5c99", "#c2620a"
+BLUE, ORANGE, GREEN = "#1f5c99", "#c2620a", "#2b7a5b"
 WIDTH = 7.2  # inches: a printed page's text
 FONT_SIZE = 8.0
+LEGEND: dict[str, Any] = {"frameon": False, "fontsize": FONT_SIZE}
 NAME_CELLS = 42
+MOST_CATEGORIES = 80  # what a printed page holds
+ROOMY_CATEGORIES = 30
 
 _SETTINGS_LOCK = threading.Lock()  # Matplotlib's settings and warning filters are process-wide
 
@@ -60,50 +63,55 @@ def _drawing() -> Iterator[None]:
         yield
 
 
-def column(rows: list[Record], name: str) -> NDArray[np.float64]:
-    """None becomes NaN, which is not drawn."""
-    return np.array([row[name] for row in rows], np.float64)
-
-
-def add_axes(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
+class Panel(Axes):
     """Plain axes at a place given in inches."""
-    across, down = figure.get_size_inches()
-    axes = figure.add_axes((left / across, bottom / down, width / across, height / down))
-    axes.spines[["top", "right", "left"]].set_visible(False)
-    axes.spines["bottom"].set_color(MUTED)
-    axes.tick_params(length=0, pad=4, labelsize=FONT_SIZE, labelcolor=MUTED, grid_color=RULE)
-    axes.set_axisbelow(True)
-    return axes
+
+    def __init__(self, figure: Figure, left: float, bottom: float, width: float, height: float):
+        across, down = figure.get_size_inches()
+        super().__init__(figure, (left / across, bottom / down, width / across, height / down))
+        figure.add_axes(self)
+        self.spines[["top", "right", "left"]].set_visible(False)
+        self.spines["bottom"].set_color(MUTED)
+        self.tick_params(length=0, pad=4, labelsize=FONT_SIZE, labelcolor=MUTED, grid_color=RULE)
+        self.set_axisbelow(True)
+
+    def write(self, x: float, y: float, text: str, **style: object) -> None:
+        """Text in which `$` is a dollar sign."""
+        defaults = {"size": FONT_SIZE, "color": INK, "va": "center_baseline"}
+        self.text(x, y, text, defaults | style, parse_math=False)
+
+    def add_heading(self, text: str) -> None:
+        # A fixed y spares Matplotlib from measuring the axes to place it.
+        self.set_title(text, loc="left", y=1, pad=6, size=8.5, color=INK, parse_math=False)
+
+    def add_legend(self) -> None:
+        """At the top of the whole figure."""
+        self.figure.legend(*self.get_legend_handles_labels(), loc="upper right", ncols=3, **LEGEND)
+
+    def name_rows(self, names: Sequence[str], size: float = FONT_SIZE) -> None:
+        """Rows 0, 1, … from the top, named on the left."""
+        self.set_yticks([])
+        self.set_ylim(len(names) - 0.5, -0.5)
+        gap = ScaledTranslation(-0.07, 0, self.figure.dpi_scale_trans)
+        beside = self.get_yaxis_transform() + gap
+        for row, name in enumerate(names):
+            self.write(0, row, name, ha="right", size=size, transform=beside)
 
 
-def write(axes: Axes, x: float, y: float, text: str, **style: object) -> None:
-    """Text in which `$` is a dollar sign."""
-    defaults = {"size": FONT_SIZE, "color": INK, "va": "center_baseline"}
-    axes.text(x, y, text, defaults | style, parse_math=False)
+def rule(axis: Axis, lines: int, *, percent: bool = False) -> None:
+    """Grid lines at about so many round numbers."""
+    axis.set_major_locator(MaxNLocator(lines, steps=[1, 2, 5, 10]))
+    axis.grid()
+    if percent:
+        axis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):zg}%")
 
 
-def percent_tick(share: float, _: object) -> str:
-    return f"{round(100 * share, 6):zg}%"
-
-
-def add_heading(axes: Axes, text: str) -> None:
-    # A fixed y spares Matplotlib from measuring the axes to place it.
-    axes.set_title(text, loc="left", y=1, pad=6, size=FONT_SIZE + 0.5, color=INK, parse_math=False)
-
-
-def add_legend(figure: Figure, axes: Axes) -> None:
-    handles, labels = axes.get_legend_handles_labels()
-    figure.legend(handles, labels, loc="upper right", ncols=3, frameon=False, fontsize=FONT_SIZE)
-
-
-def name_rows(axes: Axes, names: Sequence[str], size: float = FONT_SIZE) -> None:
-    """Rows 0, 1, … from the top, named on the left."""
-    axes.set_yticks([])
-    axes.set_ylim(len(names) - 0.5, -0.5)
-    gap = ScaledTranslation(-0.07, 0, axes.figure.dpi_scale_trans)
-    beside = axes.get_yaxis_transform() + gap
-    for row, name in enumerate(names):
-        write(axes, 0, row, name, ha="right", size=size, transform=beside)
+def row_panel(names: Sequence[str], height: float, size: float = FONT_SIZE) -> tuple[Figure, Panel]:
+    """A figure with a row for each name, and room for a legend."""
+    figure, left = Figure((WIDTH, height + 0.65)), room_for(names, size)
+    panel = Panel(figure, left, 0.3, WIDTH - left - 0.25, height)
+    panel.name_rows(names, size)
+    return figure, panel
 
 
 def short_name(name: str) -> str:

@@ -12,7 +12,6 @@ from prefect import artifacts
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
 from goldcheck.analysis.results import Results
-from goldcheck.report.markdown import pages
 from goldcheck.report.progress_bar import Counts, describe
 
 
@@ -40,7 +39,9 @@ class LiveProgress:
 
 def show_results(results: Results) -> None:
     """Keys stay the same from run to run, so the UI lists each page's history."""
+    from goldcheck.report.markdown import pages  # `tune` and workers need not load Matplotlib
+
     with _if_the_server_answers(retries=2):
-        for name, page in pages(results.to_dict()).items():
-            key = re.sub("[^a-z0-9]+", "-", f"{results.study['name']} {name}".lower()).strip("-")
+        for name, page in pages(results).items():
+            key = re.sub("[^a-z0-9]+", "-", f"{results.study.name} {name}".lower()).strip("-")
             artifacts.create_markdown_artifact(page, key)

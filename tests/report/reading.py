@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 from rich.console import Console
 
 from goldcheck.report.html import render_report
+from goldcheck.report.layout import chapters
 from goldcheck.report.markdown import pages
 from goldcheck.report.terminal import print_summary
 
@@ -41,6 +42,10 @@ def summary(results):
     console = Console(file=io.StringIO(), width=1000, color_system=None)
     print_summary(results, console)
     return console.file.getvalue()
+
+
+def findings(results):
+    return {chapter.name: chapter.findings for chapter in chapters(results) if chapter.findings}
 
 
 def in_order(text, *phrases):

@@ -3,12 +3,14 @@
 import re
 from datetime import date, timedelta
 
+import pandas as pd
 import pytest
 
 from goldcheck.report.markdown import pages
 from goldcheck.report.sections.by_group import GroupView, group_views
-from goldcheck.report.trend_plot import trend_plot
-from tests.report.reading import Page, everywhere, summary
+from goldcheck.stats import GroupShares
+from goldcheck.study.settings import Grouping
+from tests.report.reading import Page, everywhere, in_order, summary
 from tests.studies import TOPICS, make_study, run_plain, write_csv
 
 
@@ -28,7 +30,7 @@ def grouped(folder, units, audited, categories=TOPICS, column="party", period="m
     ]
     write_csv(folder / "corpus.csv", rows)
     write_csv(folder / "gold.csv", [{"id": n, "topic": units[n][0]} for n in audited])
-    return run_plain(path).to_dict()
+    return run_plain(path)
 
 
 UNITS = [
@@ -43,7 +45,7 @@ UNITS = [
 
 def test_groups_have_shares_and_differences_and_a_thin_one_has_neither(tmp_path):
     results = grouped(tmp_path, UNITS, range(0, 210, 2))
-    party, text = results["groups"]["topic"]["party"], Page(results).text
+    party, text = results.groups["topic"]["party"].to_dict(), Page(results).text
     assert "a 100 50 75.0% {ci_lo:.1%} to {ci_hi:.1%}".format(**party["table"][0]) in text
     assert "c 20 5 too few 0.0% naive 75.0% naive 25.0% naive" in text
     health = party["differences"][0]
@@ -55,7 +57,7 @@ def test_groups_have_shares_and_differences_and_a_thin_one_has_neither(tmp_path)
 
     by_party, by_month = group_views(results, "topic")
     assert not by_party.has_trend
-    naive, corrected = trend_plot(by_month).axes[0].lines
+    naive, corrected = by_month.trend_plot().axes[0].lines
     assert 12 * (naive.get_xdata() - 2026) == pytest.approx([0, 1, 5])
     assert corrected.get_ydata() == pytest.approx([0.75, 0.25, float("nan")], nan_ok=True)
 
@@ -64,10 +66,23 @@ def test_groups_have_shares_and_differences_and_a_thin_one_has_neither(tmp_path)
 def test_a_narrow_difference_is_no_finding_among_many(comparisons, named):
     narrow = {"category": "c", "group": "b", "versus": "a", "ci_lo": 0.01, "ci_hi": 0.19}
     rest = [narrow | {"difference": 0, "ci_lo": -0.19}] * (comparisons - 1)
-    result = {"by": "side", "ordered": False, "conf": 0.95, "too_few": [], "table": [narrow]}
-    view = GroupView(result | {"differences": [*rest, narrow | {"difference": 0.1}]}, audited=True)
-    assert ("by +10.0 points" in view.finding()) == named
-    assert ("excludes zero in 1 of 100" in view.finding()) != named
+    result = GroupShares(
+        table=pd.DataFrame([narrow | {"n_corpus": 100}]),
+        differences=pd.DataFrame([*rest, narrow | {"difference": 0.1}]),
+        by="side",
+        ordered=False,
+        too_few=(),
+        conf=0.95,
+        estimator="difference",
+    )
+    [finding] = GroupView(result, Grouping(column="side")).findings()
+    assert ("by +10.0 points" in finding) == named
+    assert ("excludes zero in 1 of 100" in finding) != named
+
+
+def test_a_period_is_named_from_its_settings(tmp_path):
+    text = Page(grouped(tmp_path, UNITS, range(0, 210, 2), column="led by week")).text
+    assert in_order(text, "Shares by led by week:", "Shares by month (date):")
 
 
 def test_without_an_audit_the_groups_are_called_uncorrected(tmp_path):

@@ -1,13 +1,17 @@
 """Estimators, unaudited units, weights, pilots and masking, as the reader is told of them."""
 
+from dataclasses import replace
+
 import pytest
 
 from goldcheck import audit
+from goldcheck.analysis.gather import gather_evidence
+from goldcheck.analysis.notices import Notice
 from goldcheck.coding.selection import Pilot
 from goldcheck.report.markdown import pages
 from goldcheck.report.sections.methods import methods_paragraph
-from goldcheck.report.sections.side_by_side import worth
-from tests.report.reading import Page, everywhere, summary
+from goldcheck.report.sections.side_by_side import estimator_notes
+from tests.report.reading import Page, everywhere, in_order, summary
 from tests.sheets import fill, true_topic
 from tests.studies import corpus_rows, make_study, run_plain, write_csv
 
@@ -33,11 +37,11 @@ def stratified(tmp_path_factory):
     sheets = fill(sheet, lambda row: next(first, true_topic(row)))
     audit.add(path, sheets, fill(sheet, careless, to=folder / "other.csv"))
     write_csv(folder / "corpus.csv", corpus_rows(range(800)))
-    return run_plain(path).to_dict()
+    return run_plain(path)
 
 
 def test_the_four_estimators_stand_side_by_side(stratified):
-    correction, text = stratified["correction"]["topic"], Page(stratified).text
+    correction, text = stratified.correction["topic"].to_dict(), Page(stratified).text
     for row in correction["estimators"]:
         cells = [
             f"{row[f'share_{key}']:.1%} {row[f'ci_lo_{key}']:.1%} to {row[f'ci_hi_{key}']:.1%}"
@@ -59,12 +63,29 @@ def test_the_four_estimators_stand_side_by_side(stratified):
     ("total", "strata", "ending"),
     [(260.2, 1, "worth about 60 more."), (199, 1, "added nothing."), (260, 3, "and the strata.")],
 )
-def test_the_model_s_worth_is_the_gain_over_the_audit(total, strata, ending):
-    assert worth({"labels_worth": total, "n_audit": 200, "n_strata": strata}).endswith(ending)
+def test_the_model_s_worth_is_the_gain_over_the_audit(stratified, total, strata, ending):
+    changes = {"labels_worth": total, "n_audit": 200, "n_strata": strata}
+    _, worth = estimator_notes(replace(stratified.correction["topic"], **changes))
+    assert worth.endswith(ending)
+
+
+def test_a_fault_of_the_stored_design_stands_above_the_results(tmp_path, monkeypatch):
+    fault = "Audit 2 was drawn while the corpus was short."
+
+    def faulty(job):
+        evidence = gather_evidence(job)
+        return replace(
+            evidence, gold_details=replace(evidence.gold_details, design_faults=(fault,))
+        )
+
+    monkeypatch.setattr("goldcheck.flows.dag.gather_evidence", faulty)
+    results = run_plain(make_study(tmp_path, audited=20))
+    assert Notice("warning", fault) in results.notices
+    assert all(in_order(shown, fault, "labelled units") for shown in everywhere(results))
 
 
 def test_no_corrected_share_claims_the_units_that_no_audit_covers(stratified):
-    correction = stratified["correction"]["topic"]
+    correction = stratified.correction["topic"].to_dict()
     assert (correction["n_unaudited"], bool(correction["whole_corpus"])) == (200, True)
     for shown in everywhere(stratified):
         assert f"{correction['n_corpus']} labelled units that the audit speaks for" in shown
@@ -77,7 +98,7 @@ def test_no_corrected_share_claims_the_units_that_no_audit_covers(stratified):
 
 
 def test_weighted_scores_are_called_weighted(stratified):
-    comparison, text = stratified["comparison"]["topic"], Page(stratified).text
+    comparison, text = stratified.comparison["topic"].to_dict(), Page(stratified).text
     assert all("weighted by the sampling design" in shown for shown in everywhere(stratified))
     assert "Macro-F1 {model[macro_f1]:.2f} {baseline[macro_f1]:.2f}".format(**comparison) in text
     for phrase in ("before weighting", "not weighted", "by a weighted McNemar test"):
@@ -87,7 +108,7 @@ def test_weighted_scores_are_called_weighted(stratified):
 
 
 def test_the_gold_section_has_the_design_and_the_coders(stratified):
-    gold, text = stratified["gold"], Page(stratified).text
+    gold, text = stratified.gold, Page(stratified).text
     assert "A random sample drawn by goldcheck, stratified by the model's label for topic" in text
     assert "eclared to be" not in text
     for row in gold["strata"]:
@@ -106,8 +127,8 @@ def test_the_gold_section_has_the_design_and_the_coders(stratified):
 
 def test_a_pilot_speaks_only_for_its_own_units(tmp_path):
     path = make_study(tmp_path, n=600, audited=300, model={"simulate": SIMULATE})
-    results = run_plain(path, Pilot(200, 1)).to_dict()
-    assert results["correction"]["topic"]["whole_corpus"]
+    results = run_plain(path, Pilot(200, 1))
+    assert len(results.correction["topic"].whole_corpus)
     for shown in everywhere(results):
         assert "the pilot's" in shown
         assert not any(claim in shown for claim in WHOLE)
@@ -122,7 +143,7 @@ def test_masking_and_cuts_are_counted(tmp_path):
     rows[0]["text"] += " Birch"
     rows[1]["text"] += " and a tail"
     write_csv(tmp_path / "corpus.csv", rows)
-    results = run_plain(path).to_dict()
+    results = run_plain(path)
     text, paragraph = Page(results).text, methods_paragraph(results)
     assert "each unit's own “speaker”. Such a name was found in 2 units" in text
     assert "At most 5 words, which cut 1 unit" in text

@@ -18,16 +18,16 @@ from tests.studies import make_study, run_plain
 def test_every_event_of_a_study_has_its_own_sentence(tmp_path):
     path = make_study(tmp_path)
     run_plain(path)
-    results = run_plain(path).to_dict()
-    protocol = results["protocol"]["hash"][:8]
-    said = {entry["event"]: describe_entry(entry) for entry in results["ledger"]}
+    results = run_plain(path)
+    protocol = results.protocol["hash"][:8]
+    said = {entry["event"]: describe_entry(entry) for entry in results.ledger}
     assert said["study_created"] == "The study “test” was created."
     assert said["ingest"].startswith("The corpus was read: 40 in all, 40 new")
     assert said["gold_stored"].endswith("was stored, for 40 of the units.")
     assert said["protocol_locked"] == f"Protocol {protocol} was locked for simulated."
     assert said["run_started"] == f"A run started under protocol {protocol}, with 0 to code."
     assert said["new_look"].startswith("New look at the test labels")
-    assert said["new_look"].endswith(f"baseline {results['baseline']['hash'][:8]}.")
+    assert said["new_look"].endswith(f"baseline {results.baseline['hash'][:8]}.")
     assert said["recomputation"].startswith("Recomputation of an earlier look")
     assert said["run_finished"].startswith("The run ended as complete: 40 answered")
 
@@ -66,10 +66,10 @@ def test_unknown_and_altered_entries_are_still_readable():
 
 
 def test_a_long_ledger_is_abridged_but_keeps_every_new_look(tmp_path):
-    results = run_plain(make_study(tmp_path)).to_dict()
-    look, routine = results["ledger"][-2:]
+    results = run_plain(make_study(tmp_path))
+    look, routine = results.ledger[-2:]
     entries = [routine] * 100 + [look] + [routine] * 50
-    results["ledger"] = [{**entry, "id": n} for n, entry in enumerate(entries, 1)]
+    results.ledger[:] = [{**entry, "id": n} for n, entry in enumerate(entries, 1)]
     text = Page(results).text
     assert text.count("The run ended") == 24
     assert text.index("88 routine") < text.index("New look at") < text.index("38 routine")

@@ -10,18 +10,18 @@ from tests.studies import make_study, run_plain
 
 
 def paragraph_of(path):
-    return methods_paragraph(run_plain(path).to_dict())
+    return methods_paragraph(run_plain(path))
 
 
 def test_a_coded_and_audited_study_is_described_in_full(tmp_path, stub):
     gold = {"labelled_by": "a script", "status": "reviewed"}
-    results = run_plain(make_study(tmp_path, stub.url, audited=30, gold=gold)).to_dict()
-    paragraph, run = methods_paragraph(results), results["run"]
+    results = run_plain(make_study(tmp_path, stub.url, audited=30, gold=gold))
+    paragraph, run = methods_paragraph(results), results.run.to_dict()
     for phrase in (
         "40 units and 1 variable: topic (3 categories)",
         "AI-generated, by stub through an OpenAI-compatible server",
         run["started_at"][:10],
-        results["protocol"]["hash"][:12],
+        results.protocol["hash"][:12],
         f"version as {run['served_models'][0]['model']}.",
         "up to 10 in a request",
         "temperature = 0.0",
@@ -43,8 +43,8 @@ def test_a_coded_and_audited_study_is_described_in_full(tmp_path, stub):
 def test_the_dates_are_those_of_the_runs_that_coded(tmp_path):
     path = make_study(tmp_path)
     run_plain(path)
-    results = run_plain(path).to_dict()
-    for entry in results["ledger"]:
+    results = run_plain(path)
+    for entry in results.ledger:
         if entry["run_id"] == 1:
             entry["at"] = "2020-05-02" if entry["event"] == "run_finished" else "2020-05-01"
     assert "simulated between 2020-05-01 and 2020-05-02 and" in methods_paragraph(results)
@@ -88,7 +88,7 @@ def test_a_partial_run_names_its_losses_and_no_test(tmp_path, stub):
 
 def test_a_failed_run_has_no_paragraph_and_keeps_its_design(tmp_path, stub):
     stub.respond = lambda _: error(401)
-    text = Page(run_plain(make_study(tmp_path, stub.url)).to_dict()).text
+    text = Page(run_plain(make_study(tmp_path, stub.url))).text
     assert "Methods" not in text
     assert "Declared to be a random sample" in text
 

@@ -2,17 +2,18 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
 from goldcheck.analysis.agreement import compare
 from goldcheck.analysis.gather import gather_evidence
+from goldcheck.analysis.notices import Notice
 from goldcheck.coding.job import start_job
 from goldcheck.exports.publish import publish
 from goldcheck.report.html import render_report
-from goldcheck.report.sections.shares import findings
 from goldcheck.study.loading import load_study
-from tests.report.reading import Page, in_order, summary
+from tests.report.reading import Page, findings, in_order, summary
 from tests.stub import answer, error
 from tests.studies import edit, make_study, run_plain, write_csv
 
@@ -37,7 +38,7 @@ def imported(folder, pairs, categories=None, audited=None, variables=("topic",),
     gold = [{"id": n, **dict.fromkeys(variables, label)} for n, (label, _) in enumerate(pairs)]
     write_csv(folder / "corpus.csv", corpus)
     write_csv(folder / "gold.csv", gold[:audited])
-    return run_plain(path).to_dict()
+    return run_plain(path)
 
 
 # The model says yes to 75%, and the truth is 50%.
@@ -54,7 +55,7 @@ def full(tmp_path_factory):
         model={"simulate": simulate},
         gold={"labelled_by": "a script", "independent_of": ["model"]},
     )
-    return run_plain(path).to_dict()
+    return run_plain(path)
 
 
 def test_notices_come_first_then_findings_then_the_evidence(full):
@@ -69,7 +70,7 @@ def test_notices_come_first_then_findings_then_the_evidence(full):
         "Bias and error over λ",
         "Failures by reason",
         "1 new look and 0 recomputations",
-        full["protocol"]["hash"],
+        full.protocol["hash"],
         "Labelled by a script",
         "not independent of the baseline",
     )
@@ -84,18 +85,18 @@ def test_the_report_and_the_summary_give_the_same_findings(full):
 
 
 def test_the_tables_hold_the_results(full):
-    text, correction = Page(full).text, full["correction"]["topic"]
+    text, correction = Page(full).text, full.correction["topic"].to_dict()
     for row, whole in zip(correction["table"], correction["whole_corpus"], strict=True):
         limits = "{share_corrected:.1%} {ci_lo:.1%} to {ci_hi:.1%}"
         assert f"{row['category']} {row['share_naive']:.1%} {limits.format(**row)}" in text
         assert limits.format(**whole) in text
-    comparison = full["comparison"]["topic"]
+    comparison = full.comparison["topic"].to_dict()
     for who in ("model", "baseline"):
         assert "{correct}/{n}".format(**comparison[who]["agreement"]) in text
         for row in comparison[who]["table"][:1]:
             assert "{n_predicted} {precision:.1%} {recall:.1%}".format(**row) in text
     assert "10,000 resamples, seed 1" in text
-    assert " ".join(full["protocol"]["instructions"].split()) in text
+    assert " ".join(full.protocol["instructions"].split()) in text
 
 
 def test_the_page_is_self_contained(full):
@@ -176,7 +177,7 @@ def test_without_an_audit_the_shares_are_called_uncorrected(tmp_path, gold, reas
 
 def test_a_partial_run_says_so_above_the_scores_and_draws_no_verdict(tmp_path, stub):
     stub.respond = lambda request: answer(request) if request.number <= 2 else error(401)
-    results = run_plain(make_study(tmp_path, stub.url, model={"concurrency": 1})).to_dict()
+    results = run_plain(make_study(tmp_path, stub.url, model={"concurrency": 1}))
     text = Page(results).text
     assert text.startswith("Partial run: results on 20 of 40 units")
     assert in_order(text[text.index("Agreement with gold") :], "No verdict is drawn", "20/20")
@@ -190,23 +191,23 @@ def test_a_partial_run_says_so_above_the_scores_and_draws_no_verdict(tmp_path, s
 
 
 def test_a_command_in_a_notice_is_set_as_code(full):
-    notice = {"kind": "partial", "text": "`goldcheck rerun` sends `<b>` & the rest."}
-    html = render_report(full | {"notices": [notice]})
+    notice = Notice("partial", "`goldcheck rerun` sends `<b>` & the rest.")
+    html = render_report(replace(full, notices=[notice]))
     assert "<code>goldcheck rerun</code> sends <code>&lt;b&gt;</code> &amp; the rest." in html
 
 
 def test_a_run_with_nothing_scorable_has_no_results_and_no_provenance(tmp_path, stub):
     stub.respond = lambda _: error(401)
-    results = run_plain(make_study(tmp_path, stub.url)).to_dict()
+    results = run_plain(make_study(tmp_path, stub.url))
     page = Page(results)
     assert page.text.startswith("No unit is scorable")
-    assert results["run"]["table"][0]["meaning"] in page.text
+    assert results.run.table["meaning"].iloc[0] in page.text
     assert page.plot_texts() == []
     assert "AI-generated" not in page.html + summary(results)
 
 
 def test_a_model_that_never_answers_still_gets_a_report(tmp_path):
-    results = run_plain(make_study(tmp_path, model={"simulate": {"no_answer_rate": 1}})).to_dict()
+    results = run_plain(make_study(tmp_path, model={"simulate": {"no_answer_rate": 1}}))
     page = Page(results)
     assert "agreement with gold is 0.0%" in page.text
     assert "(no answer)" in page.plot_texts()[1]
@@ -218,7 +219,7 @@ def test_a_failed_analysis_leaves_the_others_standing(tmp_path):
     with start_job(load_study(path), lambda _: True, None) as job:
         evidence = gather_evidence(job)
         done = {"comparison": compare(evidence)}
-        results = publish(job, evidence, done, {"correction": "MemoryError"}).to_dict()
+        results = publish(job, evidence, done, {"correction": "MemoryError"})
     text = Page(results).text
     assert text.startswith("The correction failed (MemoryError)")
     assert in_order(text, "uncorrected", "Confusion matrix", "1 new look and 1 recomputation.")

@@ -78,11 +78,11 @@ def test_each_other_provider_gives_a_valid_study(tmp_path):
 
 def test_the_demo_shows_a_real_trend_and_can_be_tuned(tmp_path):
     path = write_demo(tmp_path)
-    results = run_plain(path).to_dict()
+    results = run_plain(path)
     _, quarters = group_views(results, "topic")
-    assert (len(quarters.groups), quarters.result["too_few"]) == (8, [])
+    assert (len(quarters.groups), quarters.result.too_few) == (8, ())
     assert "immigration" in quarters.categories
-    assert results["gold"]["n_dev"] > 200
+    assert results.gold["n_dev"] > 200
     assert len(candidates(load_study(path))) == 2
 
 

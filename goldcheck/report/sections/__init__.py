@@ -1,1 +1,1 @@
-"""One module for each section: its sentences, tables and plots. `layout` puts them in order."""
+"""A module for each section: its sentences, tables and plots. `layout` puts them in order."""

@@ -1,216 +1,238 @@
-"""What the results say, in plain sentences. The report and the terminal both show these."""
+"""A variable's shares: corrected where there is an audit, and else the model's own."""
 
 from collections.abc import Iterator
 
-from goldcheck.report.numbers import Record, error_points, interval, percent, score
-from goldcheck.report.sections.by_group import group_views
-from goldcheck.report.sections.side_by_side import headline, is_census, is_pilot, scope, worth
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from goldcheck.analysis.results import Results
+from goldcheck.report import plotting
+from goldcheck.report.blocks import Heading, Notes, Paragraph, Plot, Table
+from goldcheck.report.numbers import interval, intervals, number, percent, points, rows_of
+from goldcheck.report.parts import Artifact, Findings, InTerminal, Part
+from goldcheck.report.plotting import BLUE, FONT_SIZE, MOST_CATEGORIES, ORANGE, ROOMY_CATEGORIES
+from goldcheck.report.sections.side_by_side import (
+    ESTIMATORS,
+    estimator_intro,
+    estimator_notes,
+    estimator_table,
+    headline_key,
+    is_census,
+    labelled_units,
+    scope,
+)
+from goldcheck.report.text import Span, with_code
+from goldcheck.stats import Correction
 from goldcheck.stats.result import counted, level
 from goldcheck.stats.shares.simple import ROUNDING
 
 CATEGORIES_NAMED = 3
-PROVENANCE = {
-    "AI-generated": "The labels are AI-generated, by {model}.",
-    "simulated": "The labels are simulated, by {model}.",
-    "imported": "The labels are imported from the corpus file.",
-}
+ROWS_IN_TERMINAL = 6
 
 
-def provenance(results: Record) -> str | None:
-    """Where the labels came from. None when there are no labels."""
-    source, protocol = results["run"]["source"], results["protocol"]
-    if source is None:
-        return None
-    return PROVENANCE[source].format(model=protocol["model"]) + f" Protocol {protocol['hash']:.8}."
+def section(results: Results, name: str) -> Iterator[Part]:
+    if correction := results.correction.get(name):
+        yield from _corrected(results, name, correction)
+    elif name in results.shares:
+        yield from _uncorrected(results, name, results.shares[name])
 
 
-def coverage(run: Record) -> str:
-    sentence = (
-        f"{counted(run['units'], 'unit')}: {run['answered']:,} answered, "
-        f"{run['no_answer']:,} with no answer, {run['excluded']:,} excluded."
+def _uncorrected(results: Results, name: str, shares: pd.DataFrame) -> Iterator[Part]:
+    units, listed = labelled_units(results, shares["n"].sum()), _largest(shares)
+    yield Findings([f"Of {units}, the model gives {listed}. These shares are uncorrected."])
+    yield Heading(f"Shares{' in the pilot' if results.run.is_pilot else ''}, uncorrected")
+    caption = "The model's own shares. They carry whatever bias the model has."
+    if len(shares) > MOST_CATEGORIES:
+        caption += f" Only the {MOST_CATEGORIES} largest are drawn."
+    yield Plot(lambda: _plot(shares), f"The model's own shares of {name}.", caption)
+    yield _naive_table(shares, "Naive share", "Units")
+    yield from _in_terminal(shares)
+    table = _naive_table(shares, "Naive, not corrected")
+    yield Artifact("shares", [Heading(f"Shares of {name}"), table])
+
+
+def _corrected(results: Results, name: str, correction: Correction) -> Iterator[Part]:
+    shares, units, conf = correction.table, scope(results, correction), level(correction.conf)
+    yield Findings(list(_findings(correction, units)))
+    yield from _in_terminal(shares, correction)
+    pilot = ", in the pilot" if results.run.is_pilot else ""
+    without = ", without the unaudited units" if correction.n_unaudited else ""
+    yield Heading(f"Naive and corrected shares{pilot}{without}")
+    strata = f" in {correction.n_strata:,} weighted strata" if correction.n_strata > 1 else ""
+    caption = (
+        f"Shares of {units}, corrected with an audit of {correction.n_audit:,}{strata} "
+        f"({correction.estimator} estimator, {conf} {correction.interval} intervals). Each "
+        "interval holds for its own category, not for all at once, and takes the gold labels as "
+        "right."
     )
-    return (
-        f"{sentence} {counted(run['blank'], 'blank text')} skipped." if run["blank"] else sentence
-    )
+    if len(shares) > MOST_CATEGORIES:
+        caption += f" Only the {MOST_CATEGORIES} largest corrections are drawn."
+    yield Plot(lambda: _plot(shares, conf), f"Naive and corrected shares of {name}.", caption)
+    marked = _misses(shares) & (not is_census(correction))
+    yield _corrected_table(correction, marked, of_corpus=not (pilot or without))
+    footnote = ["* The naive share lies outside the interval."] if marked.any() else []
+    yield Notes([*footnote, *correction.notes])
+
+    estimators = estimator_table(correction), Notes(estimator_notes(correction))
+    head = Heading(f"Shares of {name}"), Paragraph(f"Of {units}, with {conf} intervals.")
+    yield Artifact("shares", [*head, *estimators])
+    if correction.unaudited is not None:
+        yield Heading("Unaudited units, uncorrected")
+        intro = (
+            f"No audit speaks for {counted(correction.n_unaudited, 'unit')} yet. These are the "
+            "model's own shares of those it labelled, with whatever bias it has. `goldcheck audit "
+            "draw` writes the sheet for them, and `goldcheck audit add` takes it back."
+        )
+        table = _naive_table(correction.unaudited, "Naive, not corrected", "Unaudited units")
+        yield from (Paragraph(with_code(intro), "intro"), table, Artifact("shares", [table]))
+    if not is_census(correction):
+        yield Heading("The estimators side by side")
+        yield from (estimator_intro(results, name, correction), *estimators)
 
 
-def findings(results: Record) -> dict[str, list[str]]:
-    """The findings for each variable that has any, in the codebook's order."""
-    names = [n for n in results["protocol"]["codebook"]["variables"] if stands_alone(results, n)]
-    return {name: found for name in names if (found := list(_findings(results, name)))}
+def _naive_table(shares: pd.DataFrame, title: str, counts: str | None = None) -> Table:
+    table = Table.named("Category", shares["category"])
+    if counts:
+        table.add(counts, shares["n"].map(number))
+    table.add(title, shares["share_naive"].map(percent))
+    return table
 
 
-def stands_alone(results: Record, name: str) -> bool:
-    """A scale's items get a row each in its section, unless one has a baseline to be judged by."""
-    return name not in results["study"]["scale"] or bool(
-        results["comparison"].get(name, {}).get("baseline")
-    )
+def _corrected_table(correction: Correction, marked: "pd.Series[bool]", of_corpus: bool) -> Table:
+    shares, table = correction.table, _naive_table(correction.table, "Naive")
+    corrected = "Corrected (tuned)" if correction.estimator == "tuned" else "Corrected"
+    limits = f"{level(correction.conf)} interval"
+    table.add(corrected, [Span("bold", percent(share)) for share in shares["share_corrected"]])
+    table.add(limits, intervals(shares))
+    marks = [Span("mark", "*" if missed else "") for missed in marked]
+    table.add("Change, points", zip(_change(shares).map(points), marks, strict=True))
+    if (whole := correction.whole_corpus) is not None:
+        table.add(corrected, whole["share_corrected"].map(percent))
+        table.add(limits, intervals(whole))
+        labelled, everyone = correction.n_corpus, correction.n_corpus + correction.n_parse_failures
+        wider = f"{'Whole corpus' if of_corpus else 'With unlabelled units'} ({everyone:,})"
+        table.spanners = [("", 1), (f"Labelled units ({labelled:,})", 4), (wider, 2)]
+    return table
 
 
-def change(row: Record) -> float | None:
-    """How far the correction moves a share."""
-    corrected, naive = row["share_corrected"], row["share_naive"]
-    return None if corrected is None or naive is None else float(corrected - naive)
+def _in_terminal(shares: pd.DataFrame, correction: Correction | None = None) -> Iterator[Part]:
+    shown = shares if len(shares) <= ROWS_IN_TERMINAL else _leading(shares, ROWS_IN_TERMINAL)
+    table = Table.named("category", shown["category"])
+    table.add("naive", shown["share_naive"].map(percent))
+    if correction:
+        main, beside = headline_key(correction), correction.estimators.loc[shown.index]
+        table.add(main, shown["share_corrected"].map(percent))
+        table.add(f"{level(correction.conf)} interval", intervals(shown))
+        for key in (key for key in ESTIMATORS if key != main):
+            table.add(ESTIMATORS[key].lower(), beside[f"share_{key}"].map(percent))
+    yield InTerminal(table)
+    if len(shares) > ROWS_IN_TERMINAL:
+        yield InTerminal(Paragraph(f"The report has all {len(shares)} categories."))
 
 
-def misses(row: Record) -> bool:
+def _change(shares: pd.DataFrame) -> "pd.Series[float]":
+    """How far the correction moves each share."""
+    return shares["share_corrected"] - shares["share_naive"]
+
+
+def _misses(shares: pd.DataFrame) -> "pd.Series[bool]":
     """Whether the model's own share lies outside the interval of the corrected one."""
-    if row["ci_lo"] is None or row["ci_hi"] is None:
-        return False
-    return not row["ci_lo"] - ROUNDING <= row["share_naive"] <= row["ci_hi"] + ROUNDING
+    naive = shares["share_naive"]
+    return (naive < shares["ci_lo"] - ROUNDING) | (naive > shares["ci_hi"] + ROUNDING)
 
 
-def leading(rows: list[Record], limit: int) -> list[Record]:
+def _leading(shares: pd.DataFrame, limit: int) -> pd.DataFrame:
     """The largest corrections first; without a correction, the largest shares."""
-
-    def size(row: Record) -> float:
-        # Rounded, so that equal sizes keep the codebook's order.
-        return round(
-            abs((change(row) if "share_corrected" in row else row["share_naive"]) or 0), 12
-        )
-
-    return sorted(rows, key=size, reverse=True)[:limit]
+    size = _change(shares).abs() if "share_corrected" in shares else shares["share_naive"]
+    # Rounded, so that equal sizes keep the codebook's order.
+    return shares.iloc[np.argsort(-size.fillna(0).round(12), kind="stable")].head(limit)
 
 
-def share_rows(results: Record, name: str) -> list[Record]:
-    """A variable's shares: corrected where there is an audit, else the model's own."""
-    correction = results["correction"].get(name)
-    rows: list[Record] = correction["table"] if correction else results["shares"].get(name, [])
-    return rows
+def _largest(shares: pd.DataFrame) -> str:
+    rows = rows_of(_leading(shares, CATEGORIES_NAMED))
+    return ", ".join(f"“{row.category}” to {percent(row.share_naive)}" for row in rows if row.n)
 
 
-def _findings(results: Record, name: str) -> Iterator[str]:
-    if correction := results["correction"].get(name):
-        yield from _corrections(correction, scope(results, correction))
-        if correction["n_unaudited"]:
-            yield _unaudited(correction)
-    elif shares := results["shares"].get(name):
-        yield _uncorrected(shares, "the pilot's" if is_pilot(results) else "the")
-    yield from filter(None, (view.finding() for view in group_views(results, name)))
-    if comparison := results["comparison"].get(name):
-        yield from _agreement(comparison, results["gold"]["sample"])
-    grid = results["lambda_grid"].get(name)
-    if grid and grid["best_lambda"] is not None:
-        yield _lambda(grid, bool(correction) and correction["estimator"] == "difference")
+def _findings(correction: Correction, units: str) -> Iterator[str]:
+    shares = correction.table
+    if len(shares) == 2:  # each share is the other's mirror, so there is one finding
+        yes = shares[shares["category"] == "yes"]
+        shares = yes if len(yes) else shares.nlargest(1, "share_naive")
+    yield _largest_corrections(shares, correction, units)
+    if not is_census(correction):
+        yield _bias(shares, correction.conf)
+        yield " ".join(estimator_notes(correction))
+    if correction.unaudited is not None:
+        listed = _largest(correction.unaudited)
+        yield (
+            f"No audit speaks for {counted(correction.n_unaudited, 'other unit')} yet, and no "
+            "corrected share includes them."
+        ) + (f" Uncorrected, the model gives {listed} of those it labelled." if listed else "")
 
 
-def _largest(shares: list[Record]) -> str:
-    return ", ".join(
-        f"“{row['category']}” to {percent(row['share_naive'])}"
-        for row in leading(shares, CATEGORIES_NAMED)
-        if row["n"]
-    )
-
-
-def _uncorrected(shares: list[Record], owner: str) -> str:
-    labelled = counted(sum(row["n"] for row in shares), "labelled unit")
-    return (
-        f"Of {owner} {labelled}, the model gives {_largest(shares)}. These shares are uncorrected."
-    )
-
-
-def _unaudited(correction: Record) -> str:
-    sentence = (
-        f"No audit speaks for {counted(correction['n_unaudited'], 'other unit')} yet, and no "
-        "corrected share includes them."
-    )
-    if listed := _largest(correction["unaudited"]):
-        sentence += f" Uncorrected, the model gives {listed} of those it labelled."
-    return sentence
-
-
-def _corrections(correction: Record, units: str) -> Iterator[str]:
-    rows = correction["table"]
-    if len(rows) == 2:  # each share is the other's mirror, so there is one finding
-        rows = [max(rows, key=lambda row: (row["category"] == "yes", row["share_naive"]))]
-    first, *others = leading(rows, CATEGORIES_NAMED)
-    others = [row for row in others if abs(change(row) or 0) > ROUNDING]
-    census, audit = is_census(correction), f"{correction['n_audit']:,}"
-    moved = abs(change(first) or 0) > ROUNDING
-    opening = "The largest correction: the" if len(rows) > 1 and moved else "The"
-    naive = percent(first["share_naive"])
-    sentence = f"{opening} model gives “{first['category']}” to {naive} of {units}. "
-    if census:
-        sentence += f"Gold covers them all, and its share is {percent(first['share_corrected'])}."
+def _largest_corrections(shares: pd.DataFrame, correction: Correction, units: str) -> str:
+    leading = _leading(shares, CATEGORIES_NAMED)
+    first, moved = rows_of(leading)[0], rows_of(leading[_change(leading).abs() > ROUNDING])
+    opening = "The largest correction: the" if len(shares) > 1 and moved else "The"
+    text = f"{opening} model gives “{first.category}” to {percent(first.share_naive)} of {units}. "
+    if is_census(correction):
+        text += f"Gold covers them all, and its share is {percent(first.share_corrected)}."
     else:
-        sentence += (
-            f"Corrected with an audit of {audit}, the share is {percent(first['share_corrected'])} "
-            f"({level(correction['conf'])} interval {interval(first)})."
+        text += (
+            f"Corrected with an audit of {correction.n_audit:,}, the share is "
+            f"{percent(first.share_corrected)} ({level(correction.conf)} interval "
+            f"{interval(first.ci_lo, first.ci_hi)})."
         )
-    if others:
-        listed = ", and ".join(
-            f"“{row['category']}” moves from {percent(row['share_naive'])} to "
-            f"{percent(row['share_corrected'])}"
-            for row in others
-        )
-        sentence += f" Next, {listed}."
-    yield sentence
-    if not census:
-        yield _bias(rows, correction["conf"])
-        yield " ".join(filter(None, [headline(correction), worth(correction)]))
+    others = ", and ".join(
+        f"“{row.category}” moves from {percent(row.share_naive)} to {percent(row.share_corrected)}"
+        for row in moved[1:]
+    )
+    return f"{text} Next, {others}." if others else text
 
 
-def _bias(rows: list[Record], conf: float) -> str:
-    missed = leading([row for row in rows if misses(row)], len(rows))
-    if not missed:
-        where = "the interval" if len(rows) == 1 else "the interval for every category"
+def _bias(shares: pd.DataFrame, conf: float) -> str:
+    missed, n = shares[_misses(shares)], len(shares)
+    if missed.empty:
+        where = "the interval" if n == 1 else "the interval for every category"
         return (
             f"The model's own share lies inside {where}. The audit shows no clear bias, "
             "but cannot rule out one that fits in the interval."
         )
     named: dict[str, list[str]] = {}
-    for row in missed[:CATEGORIES_NAMED]:
-        error = "overcounts" if row["share_naive"] > row["share_corrected"] else "undercounts"
-        named.setdefault(error, []).append(f"“{row['category']}”")
+    for row in rows_of(_leading(missed, CATEGORIES_NAMED)):
+        error = "overcounts" if row.share_naive > row.share_corrected else "undercounts"
+        named.setdefault(error, []).append(f"“{row.category}”")
     listed = ", and ".join(f"{error} {' and '.join(names)}" for error, names in named.items())
-    if len(rows) == 1:
+    if n == 1:
         return f"The model's own share lies outside the interval: evidence of bias. It {listed}."
-    chance = len(rows) * (1 - conf)
-    caution = (
-        f"about {chance:.0f} of {len(rows)} intervals would miss by chance"
-        if chance >= 1
-        else f"each interval misses about {level(round(1 - conf, 9))} of the time"
-    )
+    caution = f"each interval misses about {level(round(1 - conf, 9))} of the time"
+    if (chance := n * (1 - conf)) >= 1:
+        caution = f"about {chance:.0f} of {n} intervals would miss by chance"
     return (
-        f"The model's own share lies outside the interval for {len(missed)} of {len(rows)} "
+        f"The model's own share lies outside the interval for {len(missed)} of {n} "
         f"categories, which suggests bias there: it {listed}"
         f"{', among others' if len(missed) > CATEGORIES_NAMED else ''}. "
         f"Even with no bias, {caution}, so a narrow miss is weak evidence."
     )
 
 
-def _agreement(comparison: Record, sample: str) -> Iterator[str]:
-    if notice := comparison["partial_notice"]:
-        yield notice
-    model, baseline = comparison["model"], comparison["baseline"]
-    units = counted(comparison["excerpts_scored"], "test unit")
-    sentence = (
-        f"On {units}{', weighted by the sampling design' if comparison['weighted'] else ''}, "
-        "the model's agreement with "
-        f"gold is {score(model['agreement'])} and its kappa is {score(model['kappa'], 'decimal')}."
-    )
-    if baseline:
-        sentence += (
-            f" The baseline's are {score(baseline['agreement'])} and "
-            f"{score(baseline['kappa'], 'decimal')}."
-        )
-    if sample == "other":
-        sentence += " These units are not a random sample, so the corpus may score differently."
-    yield sentence
-    if comparison["verdict"]:
-        yield comparison["verdict"]
-
-
-def _lambda(grid: Record, is_headline: bool) -> str:
-    error = {row["lam"]: row["rmse"] for row in grid["overall"]}
-    best = grid["best_lambda"]
-    sentence = (
-        f"In simulated audits like this one, a share's typical error is {error_points(error[0])} "
-        f"points from the audit alone (λ = 0) and {error_points(error[1])} with the "
-        f"{'correction used here' if is_headline else 'difference estimator'} (λ = 1). "
-        f"It is lowest at λ = {best:g}"
-    )
-    sentence += "." if best in (0, 1) else f" ({error_points(error[best])})."
-    if error[1] > error[0]:
-        sentence += " At λ = 1, the model's labels show no gain over the audit alone."
-    return sentence
+def _plot(shares: pd.DataFrame, conf: str | None = None) -> Figure:
+    """The naive shares and, given their confidence level, the corrected ones with intervals."""
+    shares = _leading(shares, MOST_CATEGORIES).sort_index()
+    names = [plotting.short_name(name) for name in shares["category"]]
+    step, size = (0.175, FONT_SIZE) if len(names) <= ROOMY_CATEGORIES else (0.105, 6.0)
+    figure, panel = plotting.row_panel(names, max(step * len(names), 0.7), size)
+    places, dot = np.arange(len(names)), size * 0.6
+    across = panel.get_yaxis_transform()
+    panel.hlines(places, 0, 1, plotting.RULE, lw=0.4, transform=across, zorder=0)
+    label = "Naive: the model's own"
+    panel.plot(shares["share_naive"], places, "D", ms=dot, mfc="white", color=ORANGE, label=label)
+    if conf is not None:
+        label = f"Corrected, with {conf} interval"
+        panel.hlines(places, shares["ci_lo"], shares["ci_hi"], BLUE, lw=1.3)
+        panel.plot(shares["share_corrected"], places, "o", ms=dot, color=BLUE, label=label)
+    panel.axvline(0, color=plotting.MUTED, lw=0.6)
+    plotting.rule(panel.xaxis, 7, percent=True)
+    panel.add_legend()
+    return figure

@@ -1,77 +1,79 @@
 """Which units a corrected share speaks for, and its estimators side by side."""
 
-from goldcheck.report.numbers import Cells, Record, decimal, interval, percent
-from goldcheck.stats.result import counted
+from goldcheck.analysis.results import Results
+from goldcheck.report.blocks import Paragraph, Table
+from goldcheck.report.numbers import decimal, interval, percent
+from goldcheck.report.sections.gold_labels import stratified_by
+from goldcheck.report.text import Span
+from goldcheck.stats import Correction
+from goldcheck.stats.result import counted, level
 
-# The suffixes of the columns in `estimators`.
+# The suffixes of the columns in `Correction.estimators`.
 ESTIMATORS = {"human": "Human-only", "corrected": "Corrected", "tuned": "Tuned"}
 
 
-def is_pilot(results: Record) -> bool:
-    return bool(results["run"]["kind"] == "pilot")
+def is_census(correction: Correction) -> bool:
+    return correction.n_audit == correction.n_corpus
 
 
-def is_whole(results: Record, correction: Record) -> bool:
-    """Whether the audit speaks for every unit of the corpus."""
-    return not (is_pilot(results) or correction["n_unaudited"])
+def labelled_units(results: Results, n: int) -> str:
+    return ("the pilot's " if results.run.is_pilot else "the ") + counted(n, "labelled unit")
 
 
-def is_census(correction: Record) -> bool:
-    return bool(correction["n_audit"] == correction["n_corpus"])
-
-
-def scope(results: Record, correction: Record) -> str:
+def scope(results: Results, correction: Correction) -> str:
     """The units behind the corrected shares."""
-    owner = "the pilot's" if is_pilot(results) else "the"
-    units = f"{owner} {counted(correction['n_corpus'], 'labelled unit')}"
-    return f"{units} that the audit speaks for" if correction["n_unaudited"] else units
+    units = labelled_units(results, correction.n_corpus)
+    return f"{units} that the audit speaks for" if correction.n_unaudited else units
 
 
-def headline_key(correction: Record) -> str:
-    return "tuned" if correction["estimator"] == "tuned" else "corrected"
+def headline_key(correction: Correction) -> str:
+    return "tuned" if correction.estimator == "tuned" else "corrected"
 
 
-def headline(correction: Record) -> str:
-    return f"The headline shares use the {correction['estimator']} estimator."
+def headline(correction: Correction) -> str:
+    return f"The headline shares use the {correction.estimator} estimator."
 
 
-def worth(correction: Record) -> str | None:
-    """What the model adds to the audit, in human labels. None where the audit cannot tell."""
-    if correction["labels_worth"] is None:
-        return None
-    total, n = round(correction["labels_worth"]), correction["n_audit"]
-    sentence = (
+def estimator_notes(correction: Correction) -> list[str]:
+    """Which one leads and, where the audit can tell, what the model adds in human labels."""
+    if correction.labels_worth is None:
+        return [headline(correction)]
+    total, n = round(correction.labels_worth), correction.n_audit
+    if correction.n_strata > 1:  # the gain or loss is then partly the design's
+        gain = "counting both the model's labels and the strata"
+    elif total > n:
+        gain = f"so the model was worth about {total - n:,} more"
+    else:
+        gain = "so the model added nothing"
+    return [
+        headline(correction),
         f"With the tuned estimator, the audit of {n:,} is as precise as about {total:,} randomly "
-        "drawn human labels used alone"
+        f"drawn human labels used alone, {gain}.",
+    ]
+
+
+def estimator_table(correction: Correction) -> Table:
+    shares = correction.estimators
+    table = Table.named("Category", shares["category"], style="one-line")
+    table.add("Naive", shares["share_naive"].map(percent))
+    for key, title in ESTIMATORS.items():
+        values = shares[[f"share_{key}", f"ci_lo_{key}", f"ci_hi_{key}"]].to_numpy()
+        cells = [(percent(share), Span("small", interval(lo, hi))) for share, lo, hi in values]
+        table.add(f"{title} (headline)" if key == headline_key(correction) else title, cells)
+    table.add("Tuned λ", shares["lambda_tuned"].map(decimal))
+    return table
+
+
+def estimator_intro(results: Results, name: str, correction: Correction) -> Paragraph:
+    intro = (
+        f"All for {scope(results, correction)}, with {level(correction.conf)} intervals. Naive "
+        "uses the model alone, and human-only the audit alone. Corrected is the difference "
+        "estimator, which gives the model the weight λ = 1. Tuned chooses λ for each category, so "
+        "its shares need not sum to 100%."
     )
-    if correction["n_strata"] > 1:  # the gain or loss is then partly the design's
-        return f"{sentence}, counting both the model's labels and the strata."
-    gain = f"was worth about {total - n:,} more" if total > n else "added nothing"
-    return f"{sentence}, so the model {gain}."
-
-
-def estimator_cells(correction: Record) -> Cells:
-    titles = [
-        f"{title} (headline)" if key == headline_key(correction) else title
-        for key, title in ESTIMATORS.items()
-    ]
-    rows = [
-        [
-            row["category"],
-            percent(row["share_naive"]),
-            *(_with_limits(row, key) for key in ESTIMATORS),
-            decimal(row["lambda_tuned"]),
-        ]
-        for row in correction["estimators"]
-    ]
-    return Cells(["Category", "Naive", *titles, "Tuned λ"], rows)
-
-
-def unaudited_cells(rows: list[Record]) -> Cells:
-    cells = [[row["category"], f"{row['n']:,}", percent(row["share_naive"])] for row in rows]
-    return Cells(["Category", "Unaudited units", "Naive, not corrected"], cells)
-
-
-def _with_limits(row: Record, key: str) -> str:
-    limits = interval({end: row[f"{end}_{key}"] for end in ("ci_lo", "ci_hi")})
-    return f"{percent(row[f'share_{key}'])}\n({limits})"
+    if results.gold and name in stratified_by(results.gold):
+        intro += (
+            " The strata are the model's labels, so here even the human-only estimate draws on "
+            "them, and the last three can coincide."
+        )
+    return Paragraph(intro, "intro")
