@@ -1,11 +1,14 @@
 """Replication bundles, and what `verify` makes of altered ones."""
 
 import zipfile
+from pathlib import Path
 
 import orjson
 import pytest
 
 import goldcheck
+from goldcheck.analysis.analyses import Analysis
+from goldcheck.analysis.results import ANALYSES
 from goldcheck.db import ledger
 from goldcheck.errors import InputError
 from goldcheck.exports import archive
@@ -14,7 +17,16 @@ from tests.commands import goldcheck as command
 from tests.commands import json_of
 from tests.sheets import fill, true_topic
 from tests.stub import answer, error
-from tests.studies import corpus_rows, edit, make_study, run_plain, write_csv
+from tests.studies import (
+    corpus_rows,
+    edit,
+    latest,
+    make_study,
+    query,
+    read_csv,
+    run_plain,
+    write_csv,
+)
 
 
 def contents(path):
@@ -114,6 +126,87 @@ def test_a_partial_run_s_bundle_keeps_the_provider_s_quotes_out(tmp_path, stub):
     assert not any(b"remark" in content for content in contents(bundle).values())
     with pytest.raises(InputError, match="has changed since run 1"):
         goldcheck.bundle(edit(study, seed=2))
+
+
+def test_a_bundle_says_what_the_run_said_though_the_study_file_says_otherwise(tmp_path):
+    study = make_study(tmp_path, audited=20, corpus={"by": ["truth"]})
+    run_plain(study)
+    edit(study, name="renamed", synthetic=True, gold={"status": "reviewed", "labelled_by": "me"})
+    bundle = goldcheck.bundle(study)["path"]
+    assert goldcheck.verify(bundle).verified
+    assert contents(bundle)["report.html"] == latest(study, "report.html").read_bytes()
+    published = orjson.loads(latest(study, "results.json").read_bytes())
+    bundled = orjson.loads(contents(bundle)["results.json"])
+    assert bundled == published | {"folder": Path(published["folder"]).name}
+
+
+@pytest.mark.parametrize(
+    ("out", "refusal"),
+    [
+        ("bundle.tar", "is a .zip file"),
+        ("folder.zip", "Is a directory"),
+        ("corpus.csv/bundle.zip", "Cannot write"),
+        ("corpus-2.zip", "an input of the study"),
+    ],
+)
+def test_a_refused_path_leaves_no_look_in_the_ledger(tmp_path, out, refusal):
+    study = make_study(tmp_path, corpus={"path": "corpus*"})
+    (tmp_path / "folder.zip").mkdir()
+    entries = run_plain(study).ledger
+    with pytest.raises(InputError, match=refusal):
+        goldcheck.bundle(study, tmp_path / out)
+    assert query(study, "SELECT count(*) FROM ledger") == [(len(entries),)]
+    assert not (tmp_path / out).is_file()
+
+
+def test_a_run_with_a_failed_analysis_is_refused_with_no_look(tmp_path, monkeypatch):
+    study = make_study(tmp_path)
+    monkeypatch.setitem(ANALYSES, "comparison", Analysis("Fail", lambda _: MemoryError()))
+    entries = run_plain(study).ledger
+    with pytest.raises(InputError, match="Run 1 failed"):
+        goldcheck.bundle(study)
+    assert query(study, "SELECT count(*) FROM ledger") == [(len(entries),)]
+
+
+def test_a_bundle_verifies_under_a_version_with_one_more_analysis(tmp_path, monkeypatch):
+    run_plain(study := make_study(tmp_path))
+    bundle = goldcheck.bundle(study)["path"]
+    monkeypatch.setitem(ANALYSES, "means", Analysis("Average", lambda _: {"topic": 0.5}))
+    assert goldcheck.verify(bundle).verified
+
+
+OUR_WORDS = [
+    "label", "unit", "key", "by x", "coder", "variable", "notes", "summary", "table", "items",
+    "stratum", "group", "category",
+]  # fmt: skip
+
+
+def test_users_may_name_variables_columns_and_categories_as_we_name_things(tmp_path):
+    variable = {"question": "Which?", "categories": ["notes", "Units"]}
+    study = make_study(tmp_path, codebook=None, model=None, baseline=None)
+    answers = ["notes", "Units", "Units"] * 20
+    rows = [{"id": n, **dict.fromkeys(OUR_WORDS, label)} for n, label in enumerate(answers)]
+    write_csv(tmp_path / "gold.csv", rows[:30])
+    write_csv(tmp_path / "corpus.csv", [row | {"text": row["id"], "x": "a"} for row in rows])
+    edit(
+        study,
+        corpus={"by": ["label", "by x", "x", "stratum", "group", "notes"]},
+        codebook={"variables": dict.fromkeys(OUR_WORDS, variable)},
+        model={"provider": "column", "columns": {name: name for name in OUR_WORDS}},
+    )
+    results = run_plain(study)
+    shares = results.table.query("category == 'notes'").set_index("variable")["share_corrected"]
+    assert shares.to_dict() == pytest.approx(dict.fromkeys(OUR_WORDS, 1 / 3))
+    assert {row[name] for row in read_csv(latest(study, "labels.csv")) for name in OUR_WORDS} == {
+        *answers
+    }
+    files = contents(goldcheck.bundle(study)["path"])
+    assert files["report.html"].count(b"<h2>Variable:") == len(OUR_WORDS)
+    published = orjson.loads(files["results.json"])
+    published["groups"]["summary"]["notes"]["table"][0]["share_naive"] = 0.5
+    done = verify(tmp_path, files | {"results.json": orjson.dumps(published)}, reseal=True)
+    [difference] = done.stdout.splitlines()[1:]
+    assert difference.startswith("groups.summary.notes.table[0].share_naive was published as 0.5")
 
 
 def test_another_file_is_no_bundle(tmp_path):
