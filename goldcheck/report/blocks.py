@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from matplotlib.figure import Figure
 
+from goldcheck.report.plotting import data_uri
 from goldcheck.report.text import Text
 
 
@@ -28,15 +30,20 @@ class Notes:
 
 @dataclass(frozen=True)
 class Facts:
-    pairs: Iterable[tuple[Text, Text]]
+    pairs: Sequence[tuple[Text, Text]]
 
 
 @dataclass(frozen=True)
 class Plot:
-    draw: Callable[[], Figure]  # called only by an output that shows the plot
+    draw: Callable[[], Figure]
     alt: str
     caption: str
     tabulated: str = "the values"  # what the table below has, for readers who cannot see the plot
+
+    @cached_property
+    def image(self) -> str:
+        """Drawn only if an output shows it."""
+        return data_uri(self.draw())
 
 
 @dataclass

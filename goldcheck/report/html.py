@@ -10,7 +10,6 @@ from goldcheck.analysis.results import Results
 from goldcheck.report.blocks import Heading, Notes, Paragraph
 from goldcheck.report.layout import Chapter, chapters
 from goldcheck.report.parts import Part
-from goldcheck.report.plotting import data_uri
 from goldcheck.report.sections.run import byline
 from goldcheck.report.text import Span, Text, with_code
 
@@ -61,7 +60,7 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(styled=_styled, data_uri=data_uri)
+    environment.filters["styled"] = _styled
     return environment.get_template("report.html.jinja")
 
 

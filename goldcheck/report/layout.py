@@ -1,7 +1,7 @@
 """The sections in their order. A new one is a module of `sections`, and an entry here."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from goldcheck.analysis.results import Results
 from goldcheck.report.blocks import Block, Paragraph
@@ -18,6 +18,7 @@ from goldcheck.report.sections import (
     scale,
     shares,
 )
+from goldcheck.report.sections.scale import stands_alone
 from goldcheck.report.text import Span, Text
 
 FOR_EACH_VARIABLE = (shares.section, by_group.section, agreement.section, lambda_grid.section)
@@ -39,6 +40,7 @@ class Chapter:
     name: str
     title: Text
     parts: list[Part]
+    only_artifacts: bool = False  # for a scale's item, which has a row in the scale's chapter
 
     @property
     def report(self) -> list[Block]:
@@ -49,13 +51,21 @@ class Chapter:
         return [s for part in self.parts if isinstance(part, Findings) for s in part.sentences]
 
 
-def chapters(results: Results, *, with_items: bool = False) -> Iterator[Chapter]:
-    """One for each variable that has results, then the rest. A scale's items share its chapter."""
-    names = [name for name in results.variables if with_items or scale.stands_alone(results, name)]
-    for place, name in enumerate(names, 1):
+def chapters(results: Results) -> list[Chapter]:
+    """Those of the report and the terminal summary."""
+    return [chapter for chapter in every_chapter(results) if not chapter.only_artifacts]
+
+
+@lru_cache(maxsize=1)  # a run's three outputs share the tables and plots
+def every_chapter(results: Results) -> list[Chapter]:
+    """One for each variable that has results, then the rest."""
+    found = []
+    for place, (name, variable) in enumerate(results.variables.items(), 1):
         if parts := [part for section in FOR_EACH_VARIABLE for part in section(results, name)]:
-            parts.insert(0, Paragraph(results.variables[name].question, "muted"))
-            yield Chapter(f"variable-{place}", name, ("Variable: ", Span("name", name)), parts)
+            parts.insert(0, Paragraph(variable.question, "muted"))
+            heading, hidden = ("Variable: ", Span("name", name)), not stands_alone(results, name)
+            found.append(Chapter(f"variable-{place}", name, heading, parts, hidden))
     for anchor, name, title, section in FOR_THE_STUDY:
         if parts := list(section(results)):
-            yield Chapter(anchor, name, title, parts)
+            found.append(Chapter(anchor, name, title, parts))
+    return found

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 from goldcheck.analysis.results import Results
 from goldcheck.report.blocks import Heading, Notes, Paragraph, Plot, Table
-from goldcheck.report.layout import chapters
+from goldcheck.report.layout import every_chapter
 from goldcheck.report.parts import Artifact
-from goldcheck.report.plotting import data_uri
 from goldcheck.report.sections.run import coverage, provenance
 from goldcheck.report.text import Text, unstyled
 
@@ -19,7 +18,7 @@ def pages(results: Results) -> dict[str, str]:
     head = [f"**{escape(notice)}**" for notice in _notices(results)]
     head += map(escape, provenance(results))
     bodies: dict[str, list[str]] = {}
-    for chapter in chapters(results, with_items=True):
+    for chapter in every_chapter(results):
         for part in (part for part in chapter.parts if isinstance(part, Artifact)):
             bodies.setdefault(part.page, []).extend(_render(part))
     if "shares" in bodies:
@@ -47,8 +46,8 @@ def _render(artifact: Artifact) -> Iterator[str]:
                 yield escape(text)
             case Notes(sentences):
                 yield from map(escape, sentences)
-            case Plot(draw, alt):
-                yield f"![{escape(alt)}]({data_uri(draw())})"
+            case Plot():
+                yield f"![{escape(block.alt)}]({block.image})"
             case Table(titles, rows, caption):
                 if caption:
                     yield escape(caption)

@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from string import Formatter
 
@@ -69,8 +70,8 @@ def test_a_long_ledger_is_abridged_but_keeps_every_new_look(tmp_path):
     results = run_plain(make_study(tmp_path))
     look, routine = results.ledger[-2:]
     entries = [routine] * 100 + [look] + [routine] * 50
-    results.ledger[:] = [{**entry, "id": n} for n, entry in enumerate(entries, 1)]
-    text = Page(results).text
+    ledger = [{**entry, "id": n} for n, entry in enumerate(entries, 1)]
+    text = Page(replace(results, ledger=ledger)).text
     assert text.count("The run ended") == 24
     assert text.index("88 routine") < text.index("New look at") < text.index("38 routine")
 

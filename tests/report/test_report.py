@@ -112,7 +112,7 @@ def test_the_page_is_self_contained(full):
 
 def test_threads_render_the_same_page(full):
     with ThreadPoolExecutor(2) as pool:
-        assert set(pool.map(render_report, [full, full])) == {render_report(full)}
+        assert set(pool.map(render_report, [replace(full), replace(full)])) == {render_report(full)}
 
 
 def test_a_yes_no_variable_has_one_finding_about_yes(tmp_path):

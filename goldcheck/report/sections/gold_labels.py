@@ -25,7 +25,7 @@ def section(results: Results) -> Iterator[Part]:
     if not (gold := results.gold):
         yield Paragraph("This study has no gold labels, so nothing here was checked against them.")
         return
-    yield Facts(_facts(gold))
+    yield Facts(list(_facts(gold)))
     if gold.strata:
         among = ", among the pilot's units" if results.run.is_pilot else ""
         yield Table(

@@ -12,7 +12,7 @@ from goldcheck.study.masking import Mask
 
 
 def section(results: Results) -> Iterator[Part]:
-    yield Facts(_facts(results))
+    yield Facts(list(_facts(results)))
     if instructions := results.protocol.content.instructions:
         yield Heading("Instructions to the model")
         yield Paragraph(instructions, "verbatim")
