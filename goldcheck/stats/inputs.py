@@ -20,6 +20,7 @@ Labels = Sequence[Any] | NDArray[Any] | pd.Series | pd.Index | pd.Categorical
 
 DEFAULT_SEED = 20261010
 MISSING = -1
+ROUNDING = 1e-12  # shares that differ by less than this differ by rounding alone
 TRUTH_VALUES = {"True": "1", "False": "0"}
 
 

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from goldcheck.stats.cells import CellCounter, Cells, cross_count, distinct_rows
+from goldcheck.stats.inputs import ROUNDING
 from goldcheck.stats.shares.estimators import Audit
 from goldcheck.stats.shares.frame import build_frame
 from goldcheck.stats.shares.groups import difference_limits, estimate_groups
-from goldcheck.stats.shares.simple import ROUNDING, Shares
+from goldcheck.stats.shares.simple import Shares
 from goldcheck.stats.survey.design import Design
 
 BLOCK = 200

@@ -16,9 +16,9 @@ from goldcheck.report.plotting import BLUE, ORANGE, WIDTH, Panel, rule, short_na
 from goldcheck.report.sections.scale import stands_alone
 from goldcheck.report.text import Span, Text
 from goldcheck.stats import GroupShares
+from goldcheck.stats.inputs import ROUNDING
 from goldcheck.stats.result import counted, level
 from goldcheck.stats.shares.groups import BLANK
-from goldcheck.stats.shares.simple import ROUNDING
 from goldcheck.stats.survey.intervals import critical_value
 from goldcheck.study.settings import Grouping
 

@@ -24,8 +24,8 @@ from goldcheck.report.sections.side_by_side import (
 )
 from goldcheck.report.text import Span, with_code
 from goldcheck.stats import Correction
+from goldcheck.stats.inputs import ROUNDING
 from goldcheck.stats.result import counted, level
-from goldcheck.stats.shares.simple import ROUNDING
 
 CATEGORIES_NAMED = 3
 ROWS_IN_TERMINAL = 6

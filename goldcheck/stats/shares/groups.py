@@ -10,12 +10,21 @@ import pandas as pd
 
 from goldcheck.errors import InputError
 from goldcheck.stats.cells import cross_count
-from goldcheck.stats.inputs import MISSING, Floats, Ints, Labels, as_text, check_choice, check_conf
+from goldcheck.stats.inputs import (
+    MISSING,
+    ROUNDING,
+    Floats,
+    Ints,
+    Labels,
+    as_text,
+    check_choice,
+    check_conf,
+)
 from goldcheck.stats.result import Block, Result, counted, level, named
 from goldcheck.stats.shares.correction import design_notes
 from goldcheck.stats.shares.estimators import Estimator
 from goldcheck.stats.shares.frame import Frame, build_frame
-from goldcheck.stats.shares.simple import ROUNDING, Interval, Shares
+from goldcheck.stats.shares.simple import Interval, Shares
 
 BLANK = "(blank)"
 MIN_AUDITED = 10

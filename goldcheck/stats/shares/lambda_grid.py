@@ -12,6 +12,7 @@ from goldcheck.stats.cells import CellCounter, Cells, count_cells, distinct_rows
 from goldcheck.stats.inputs import (
     DEFAULT_SEED,
     MISSING,
+    ROUNDING,
     Floats,
     Ints,
     Labels,
@@ -21,7 +22,6 @@ from goldcheck.stats.inputs import (
 )
 from goldcheck.stats.result import Block, Result, counted, level, named
 from goldcheck.stats.shares.estimators import Audit
-from goldcheck.stats.shares.simple import ROUNDING
 from goldcheck.stats.survey.design import Design, encode_design
 
 _LAMBDAS = tuple(step / 10 for step in range(11))

@@ -11,9 +11,6 @@ from goldcheck.stats.survey.intervals import critical_value, score_margins
 
 Interval = Literal["score", "wald"]
 
-# Shares that differ by less than this differ by rounding alone.
-ROUNDING = 1e-12
-
 
 class Shares(NamedTuple):
     estimate: Floats
