@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from goldcheck.stats.cells import CellCounter, Cells, cross_count, distinct_rows
+from goldcheck.stats.counts import CellCounter, Cells, cross_count, distinct_rows
 from goldcheck.stats.inputs import ROUNDING
 from goldcheck.stats.shares.estimators import Audit
-from goldcheck.stats.shares.frame import build_frame
+from goldcheck.stats.shares.frames import build_frame
 from goldcheck.stats.shares.groups import difference_limits, estimate_groups
 from goldcheck.stats.shares.simple import Shares
-from goldcheck.stats.survey.design import Design
+from goldcheck.stats.survey.design import SamplingDesign
 
 BLOCK = 200
 
@@ -57,7 +57,7 @@ class Corpus:
                 counter(rng.multivariate_hypergeometric(counts[rows], n, size))
                 for rows, counter, n in zip(members, counters, audited, strict=True)
             ]
-            design = Design.of(self.sizes, audited)
+            design = SamplingDesign.of(self.sizes, audited)
             yield Audit(design, Cells(*np.stack(cells, axis=1)), self.counts, **options)
 
     def bernoulli_audits(self, rate, replications, seed=1):
@@ -67,7 +67,7 @@ class Corpus:
         counter, totals = CellCounter(gold, model, self.k), drawn.sum(axis=1)
         for n in np.unique(totals):
             cells = Cells(*np.array(counter(drawn[totals == n]))[:, None])
-            design = Design.of(self.sizes.sum(keepdims=True), np.array([n]))
+            design = SamplingDesign.of(self.sizes.sum(keepdims=True), np.array([n]))
             yield Audit(design, cells, self.counts.sum(axis=0, keepdims=True))
 
     def draw(self, audited, rng):

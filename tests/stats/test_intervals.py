@@ -10,7 +10,7 @@ from scipy.optimize import brentq, minimize
 from scipy.stats import norm
 from statsmodels.stats.proportion import proportion_confint
 
-from goldcheck.stats.cells import Cells, count_cells
+from goldcheck.stats.counts import Cells, count_cells
 from goldcheck.stats.shares.simple import estimate_shares
 from goldcheck.stats.survey.intervals import score_margins, wilson_limits
 from tests.shared_data import shared

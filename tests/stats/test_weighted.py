@@ -8,7 +8,7 @@ from statsmodels.stats.contingency_tables import mcnemar
 from goldcheck.errors import InputError
 from goldcheck.stats import compare_labellers, share_lambda_grid
 from goldcheck.stats.agreement.weighted import Weighting
-from goldcheck.stats.survey.design import Design
+from goldcheck.stats.survey.design import SamplingDesign
 
 SIZES = {"heavy": 9_000, "light": 1_000}
 STRATA = np.repeat(["heavy", "light"], [120, 180])
@@ -60,7 +60,7 @@ def test_equal_weights_change_nothing():
 def test_with_one_stratum_the_weighted_test_is_mcnemars():
     gold, model, baseline = sample(2, (0.7, 0.7), (0.6, 0.6))
     first, second = model == gold, baseline == gold
-    weighting = Weighting(np.zeros(300, int), Design.of(np.array([900]), np.array([300])))
+    weighting = Weighting(np.zeros(300, int), SamplingDesign.of(np.array([900]), np.array([300])))
     table = metrics.confusion_matrix(first, second)
     expected = mcnemar(table, exact=False, correction=False).pvalue
     assert weighting.paired(first, second, 0.95)[-1] == pytest.approx(expected, rel=0.05)

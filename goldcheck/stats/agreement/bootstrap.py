@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from goldcheck.stats.agreement.weighted import Weighting
-from goldcheck.stats.cells import CellCounter, Cells, distinct_rows
+from goldcheck.stats.counts import CellCounter, Cells, distinct_rows
 from goldcheck.stats.inputs import Floats, Ints
-from goldcheck.stats.survey.design import Design
+from goldcheck.stats.survey.design import SamplingDesign
 
 # One binomial draw costs about as much as drawing this many units one by one.
 _COMMON = 12
@@ -59,7 +59,7 @@ def bootstrap_agreement(
 
 
 def _resample_strata(
-    strata: Ints, counts: Ints, design: Design, resamples: int, rng: np.random.Generator
+    strata: Ints, counts: Ints, design: SamplingDesign, resamples: int, rng: np.random.Generator
 ) -> Iterator[Any]:
     """Blocks of weighted counts. Drawing n − 1 of a stratum's n units unbiases the variance.
 

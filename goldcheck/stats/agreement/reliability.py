@@ -10,7 +10,7 @@ from goldcheck.errors import InputError
 from goldcheck.stats import result
 from goldcheck.stats.agreement.bootstrap import resample_counts
 from goldcheck.stats.agreement.scores import Score, bootstrap_score
-from goldcheck.stats.cells import cross_count
+from goldcheck.stats.counts import cross_count
 from goldcheck.stats.inputs import (
     DEFAULT_SEED,
     MISSING,

@@ -8,7 +8,7 @@ import pandas as pd
 
 from goldcheck.stats.agreement.bootstrap import agreement
 from goldcheck.stats.agreement.weighted import Weighting
-from goldcheck.stats.cells import CellCounter, count_cells
+from goldcheck.stats.counts import CellCounter, count_cells
 from goldcheck.stats.inputs import MISSING, Bools, Floats, Ints
 from goldcheck.stats.result import Block, Result
 from goldcheck.stats.survey.intervals import wilson_limits

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from goldcheck.stats.inputs import Bools, Floats, Ints
-from goldcheck.stats.survey.design import Design
+from goldcheck.stats.survey.design import SamplingDesign
 from goldcheck.stats.survey.intervals import critical_value
 from goldcheck.stats.survey.variance import StratifiedSample
 
@@ -16,7 +16,7 @@ _VALUES = np.array([[1.0], [-1.0], [0.0]])
 class Weighting:
     """Each unit's stratum, under a design. As with equal weights, the corpus is not finite."""
 
-    def __init__(self, strata: Ints, design: Design) -> None:
+    def __init__(self, strata: Ints, design: SamplingDesign) -> None:
         self.strata, self.design = strata, design
         self.weights: Floats = design.weights[strata]
 
@@ -24,7 +24,7 @@ class Weighting:
         """The weighted share of hits among some units, with its limits."""
         design = self.design
         if not among.all():
-            design = Design(design.sizes, self._count(among), design.expansion, pooled=True)
+            design = SamplingDesign(design.sizes, self._count(among), design.expansion, pooled=True)
         sample = self._sample(design, hits & among, ~hits & among)
         estimate = min(float(sample.proportions[0, 0]), 1.0)
         _, below, above = sample.spread(np.array([[1.0], [0.0]]), critical_value(conf))
@@ -52,6 +52,6 @@ class Weighting:
     def _count(self, units: Bools) -> Ints:
         return np.bincount(self.strata[units], minlength=len(self.design.sizes))
 
-    def _sample(self, design: Design, *kinds: Bools) -> StratifiedSample:
+    def _sample(self, design: SamplingDesign, *kinds: Bools) -> StratifiedSample:
         counts = np.array([self._count(kind) for kind in kinds])[:, :, None]
         return StratifiedSample(design, counts, np.array(True), finite=False)

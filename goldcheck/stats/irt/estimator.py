@@ -12,7 +12,7 @@ from goldcheck.stats.inputs import Floats
 from goldcheck.stats.irt.abilities import mean_risk
 from goldcheck.stats.irt.likelihood import Likelihood, Model
 from goldcheck.stats.irt.newton import Failure, Solution, minimise, points_backward, starting_values
-from goldcheck.stats.irt.patterns import Sample, chunks, in_use
+from goldcheck.stats.irt.patterns import PatternCounts, chunks, in_use
 
 LAMBDA_GRID = tuple(step / 10 for step in range(11))
 _FIRST_TRIES = (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -61,7 +61,7 @@ class Estimator:
     def __init__(
         self,
         model: Model,
-        sample: Sample,
+        sample: PatternCounts,
         *,
         extreme_scores: bool = False,
         direction: Floats | None = None,

@@ -14,7 +14,7 @@ from goldcheck.stats.irt.estimator import Estimate, Estimator, ProcedureCheck
 from goldcheck.stats.irt.likelihood import Model, one_blas_thread
 from goldcheck.stats.irt.newton import Failure, rough_slopes, starting_values
 from goldcheck.stats.irt.overlap import without_predicted
-from goldcheck.stats.irt.patterns import Sample
+from goldcheck.stats.irt.patterns import PatternCounts
 from goldcheck.stats.irt.quadrature import nodes_for, too_few_nodes
 from goldcheck.stats.irt.responses import (
     Responses,
@@ -106,7 +106,7 @@ class Problem:
         for table in tables[1:]:
             if reason := why_unusable(table):
                 raise InputError(f"{reason}. Give the LLM's responses, or fit the humans' alone.")
-        sample = Sample.of(*(table.answers for table in tables))
+        sample = PatternCounts.of(*(table.answers for table in tables))
         estimator = Estimator(likelihood_model, sample, extreme_scores=extreme_scores)
         if n_quad is None:
             estimator = _with_enough_nodes(estimator)

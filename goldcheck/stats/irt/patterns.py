@@ -55,7 +55,7 @@ def in_use(patterns: Answers, weights: Floats) -> tuple[Answers, Floats]:
 
 
 @dataclass(frozen=True)
-class Sample:
+class PatternCounts:
     """The three response tables, over one list of patterns.
 
     `observed` and `predicted` hold each paired row's pattern, and `generated` each pattern's
@@ -70,7 +70,7 @@ class Sample:
     @classmethod
     def of(
         cls, observed: Answers, predicted: Answers | None = None, generated: Answers | None = None
-    ) -> "Sample":
+    ) -> "PatternCounts":
         tables = [observed[:, :0] if t is None else t for t in (observed, predicted, generated)]
         patterns, positions = compress(np.concatenate(tables, axis=1))
         human, paired, further = np.split(positions, np.cumsum([t.shape[1] for t in tables[:2]]))

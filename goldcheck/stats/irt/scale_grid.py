@@ -14,7 +14,7 @@ from goldcheck.stats.irt.estimator import LAMBDA_GRID, Estimate, Estimator
 from goldcheck.stats.irt.fitting import Problem
 from goldcheck.stats.irt.likelihood import Model, one_blas_thread
 from goldcheck.stats.irt.newton import Failure
-from goldcheck.stats.irt.patterns import Sample
+from goldcheck.stats.irt.patterns import PatternCounts
 from goldcheck.stats.irt.quadrature import too_few_nodes
 from goldcheck.stats.irt.responses import Table, read_responses, unvarying
 from goldcheck.stats.irt.scenario import Design
@@ -114,8 +114,8 @@ def simulate_design(
     """Draw data sets from a design, by default the published one, and fit each at every λ."""
     design = Design() if design is None else design
 
-    def draw(rng: np.random.Generator) -> Sample:
-        return Sample.of(*(table.T for table in design.draw(rng)))
+    def draw(rng: np.random.Generator) -> PatternCounts:
+        return PatternCounts.of(*(table.T for table in design.draw(rng)))
 
     return Experiment.of(design, conf).run(draw, design.replications, seed, workers)
 
@@ -149,11 +149,11 @@ def scale_lambda_grid(
     order = np.lexsort((audit.predicted, audit.observed))  # so that the rows' order is immaterial
     possible = np.flatnonzero(audit.predicted_counts)
 
-    def draw(rng: np.random.Generator) -> Sample:
+    def draw(rng: np.random.Generator) -> PatternCounts:
         rows = order[rng.integers(n, size=n)]
         generated = np.zeros_like(audit.generated)
         generated[possible] = rng.multinomial(n_generated, audit.predicted_counts[possible] / n)
-        return Sample(audit.patterns, audit.observed[rows], audit.predicted[rows], generated)
+        return PatternCounts(audit.patterns, audit.observed[rows], audit.predicted[rows], generated)
 
     experiment = Experiment(
         model=problem.estimator.model,
@@ -209,7 +209,7 @@ class Experiment:
 
     def run(
         self,
-        draw: Callable[[np.random.Generator], Sample],
+        draw: Callable[[np.random.Generator], PatternCounts],
         replications: int,
         seed: int,
         workers: int | None,
@@ -226,7 +226,7 @@ class Experiment:
             results = list(pool.map(lambda rng: self.replicate(draw(rng)), streams))
         return self.summarise(results, seed)
 
-    def replicate(self, sample: Sample) -> Replication:
+    def replicate(self, sample: PatternCounts) -> Replication:
         if unvarying(sample.patterns.take(sample.observed, axis=1)).any():
             failed = np.full((len(LAMBDA_GRID), len(_MEASURES)), np.nan)
             return Replication(failed, failed[0], None)

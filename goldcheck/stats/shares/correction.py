@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from goldcheck.stats.agreement.scores import NO_ANSWER
-from goldcheck.stats.cells import count_labels
+from goldcheck.stats.counts import count_labels
 from goldcheck.stats.inputs import MISSING, ROUNDING, Labels, check_choice, check_conf
 from goldcheck.stats.linking import LinkBy
 from goldcheck.stats.result import Block, Result, counted, level, named
 from goldcheck.stats.shares.estimators import Audit, Estimator, labels_worth
-from goldcheck.stats.shares.frame import Frame, build_frame
+from goldcheck.stats.shares.frames import Frame, build_frame
 from goldcheck.stats.shares.simple import Interval
 from goldcheck.stats.survey.plausibility import implausible_labels
 

@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from goldcheck.stats.cells import Cells
+from goldcheck.stats.counts import Cells
 from goldcheck.stats.inputs import Floats, Ints
 from goldcheck.stats.shares.simple import Interval, Shares, estimate_shares
-from goldcheck.stats.survey.design import Design
+from goldcheck.stats.survey.design import SamplingDesign
 from goldcheck.stats.survey.intervals import critical_value
 from goldcheck.stats.survey.variance import StratifiedSample
 
@@ -26,7 +26,7 @@ class Audit:
 
     def __init__(
         self,
-        design: Design,
+        design: SamplingDesign,
         cells: Cells,
         corpus: Ints,
         *,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from goldcheck.errors import InputError
-from goldcheck.stats.cells import cross_count
+from goldcheck.stats.counts import cross_count
 from goldcheck.stats.inputs import (
     MISSING,
     ROUNDING,
@@ -23,7 +23,7 @@ from goldcheck.stats.inputs import (
 from goldcheck.stats.result import Block, Result, counted, level, named
 from goldcheck.stats.shares.correction import design_notes
 from goldcheck.stats.shares.estimators import Estimator
-from goldcheck.stats.shares.frame import Frame, build_frame
+from goldcheck.stats.shares.frames import Frame, build_frame
 from goldcheck.stats.shares.simple import Interval, Shares
 
 BLANK = "(blank)"

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from goldcheck.errors import InputError
-from goldcheck.stats.cells import CellCounter, Cells, count_cells, distinct_rows
+from goldcheck.stats.counts import CellCounter, Cells, count_cells, distinct_rows
 from goldcheck.stats.inputs import (
     DEFAULT_SEED,
     MISSING,
@@ -22,7 +22,7 @@ from goldcheck.stats.inputs import (
 )
 from goldcheck.stats.result import Block, Result, counted, level, named
 from goldcheck.stats.shares.estimators import Audit
-from goldcheck.stats.survey.design import Design, encode_design
+from goldcheck.stats.survey.design import SamplingDesign, encode_design
 
 _LAMBDAS = tuple(step / 10 for step in range(11))
 _SMALL_AUDIT = 30
@@ -103,7 +103,11 @@ def share_lambda_grid(
         )
     observed = count_cells(codes["gold"], codes["model"], len(names))
     informative = observed.gold_only + observed.model_only > 0
-    simple = np.zeros(n_audit, np.int64), Design.of(np.array([n_corpus]), np.array([n_audit])), 0
+    simple = (
+        np.zeros(n_audit, np.int64),
+        SamplingDesign.of(np.array([n_corpus]), np.array([n_audit])),
+        0,
+    )
     stratum, design, n_left_out = encode_design(strata, sizes, n_audit) or simple
     if (total := int(design.sizes.sum()) + n_left_out) != n_corpus:
         raise InputError(
@@ -146,7 +150,7 @@ def _simulate(
     strata: Ints,
     codes: Mapping[str, Ints],
     n_categories: int,
-    design: Design,
+    design: SamplingDesign,
     replications: int,
     seed: int,
     conf: float,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from goldcheck.errors import InputError
-from goldcheck.stats.cells import count_cells
+from goldcheck.stats.counts import count_cells
 from goldcheck.stats.inputs import (
     Floats,
     Ints,

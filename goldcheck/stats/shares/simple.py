@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from goldcheck.stats.cells import Cells
+from goldcheck.stats.counts import Cells
 from goldcheck.stats.inputs import Floats, Ints
 from goldcheck.stats.survey.intervals import critical_value, score_margins
 

@@ -15,7 +15,7 @@ _ENOUGH = 10
 
 
 @dataclass(frozen=True)
-class Design:
+class SamplingDesign:
     """For each stratum: its units, its audited units, and how many units each of those stands for.
 
     `pooled` marks a domain that cuts the strata too thin to estimate each one's mean. Its
@@ -32,7 +32,7 @@ class Design:
         """A simple random sample from each stratum."""
         return cls(sizes, audited, sizes / np.maximum(audited, 1))
 
-    def domain(self, sizes: Ints, audited: Ints) -> "Design":
+    def domain(self, sizes: Ints, audited: Ints) -> "SamplingDesign":
         """The design of a subset with these counts, in the strata where it has units.
 
         Given their number, a domain's audited units in a stratum are a random sample of it.
@@ -40,8 +40,8 @@ class Design:
         held = sizes > 0
         stands = (audited >= np.minimum(_ENOUGH, self.audited / 2)) | (audited == sizes)
         if held.sum() == 1 or stands[held].all():
-            return Design.of(sizes[held], audited[held])
-        return Design(sizes[held], audited[held], self.expansion[held], pooled=True)
+            return SamplingDesign.of(sizes[held], audited[held])
+        return SamplingDesign(sizes[held], audited[held], self.expansion[held], pooled=True)
 
     @property
     def weights(self) -> Floats:
@@ -60,7 +60,7 @@ class Design:
 
 def encode_design(
     strata: Labels | None, sizes: Mapping[Any, int] | None, n_units: int
-) -> tuple[Ints, Design, int] | None:
+) -> tuple[Ints, SamplingDesign, int] | None:
     """Each unit's stratum, the design, and the count of units in strata with no audited unit."""
     if strata is None and sizes is None:
         return None
@@ -84,5 +84,5 @@ def encode_design(
     # In a fixed order, so that nothing drawn from them depends on the order of the units.
     order = np.argsort([repr(name) for name in names])
     population = np.array([counts[name] for name in names], np.int64)
-    design = Design.of(population[order], audited[order])
+    design = SamplingDesign.of(population[order], audited[order])
     return np.argsort(order)[codes], design, int(sum(counts.values()) - population.sum())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from goldcheck.stats.inputs import Bools, Floats, Ints
-from goldcheck.stats.survey.design import Design
+from goldcheck.stats.survey.design import SamplingDesign
 from goldcheck.stats.survey.intervals import Deviations, margins_within
 
 # Stands in for the unaudited fraction of a census stratum, which is divided by.
@@ -31,7 +31,7 @@ class StratifiedSample:
     """
 
     def __init__(
-        self, design: Design, counts: Ints, possible: Bools, *, finite: bool = True
+        self, design: SamplingDesign, counts: Ints, possible: Bools, *, finite: bool = True
     ) -> None:
         self._design = design
         self.proportions: Floats = np.einsum("h,khs->ks", design.weights, counts)

@@ -12,7 +12,7 @@ from goldcheck.stats import (
     tune_lambda_ability_risk,
     tune_lambda_ability_risk_crossfit,
 )
-from goldcheck.stats.irt.patterns import Sample
+from goldcheck.stats.irt.patterns import PatternCounts
 from goldcheck.stats.irt.responses import read_responses
 from goldcheck.stats.irt.scale_grid import Design, Experiment
 from tests.shared_data import shared
@@ -64,7 +64,7 @@ def test_one_shared_slope():
 def test_the_published_study_on_its_own_data_sets():
     study, experiment = reference("published_study"), Experiment.of(Design())
     samples = (
-        Sample.of(*(read_responses("table", table).answers for table in tables(case)))
+        PatternCounts.of(*(read_responses("table", table).answers for table in tables(case)))
         for case in study["replications"]
     )
     grid = experiment.summarise([experiment.replicate(sample) for sample in samples], seed=0)

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from goldcheck.errors import InputError
-from goldcheck.stats.cells import cells_by_stratum, cross_count
+from goldcheck.stats.counts import cells_by_stratum, cross_count
 from goldcheck.stats.inputs import MISSING, Bools, Ints, Labels, as_text, encode_labels
 from goldcheck.stats.linking import LinkBy, link
 from goldcheck.stats.result import counted, named
 from goldcheck.stats.shares.estimators import Audit
 from goldcheck.stats.shares.simple import Interval
-from goldcheck.stats.survey.design import Design
+from goldcheck.stats.survey.design import SamplingDesign
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,8 +42,8 @@ class Frame:
         return self.count(self.covered)
 
     @cached_property
-    def design(self) -> Design:
-        return Design.of(self.corpus_counts.sum(axis=1), self.count(self.rows).sum(axis=1))
+    def design(self) -> SamplingDesign:
+        return SamplingDesign.of(self.corpus_counts.sum(axis=1), self.count(self.rows).sum(axis=1))
 
     def count(self, units: Ints | Bools) -> Ints:
         """Covered units by stratum and model label, with no label last."""
