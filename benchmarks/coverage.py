@@ -70,7 +70,7 @@ def ppi(board, name, corpus, n):
     It aims at a population's mean, not this corpus's, and has no finite-population factor. Its
     limits depend only on a category's counts, so each distinct table is computed once.
     """
-    cells = np.concatenate([a.cells for a in corpus.audits(n, REPLICATIONS)], axis=2)[:, 0]
+    cells = np.concatenate(list(corpus.outcomes(n, REPLICATIONS)), axis=3)[:, 0].swapaxes(1, 2)
     chosen = np.broadcast_to(corpus.counts.sum(axis=0), cells.shape[1:])
     tables, back = np.unique(
         np.stack([*cells, chosen], -1).reshape(-1, 4), return_inverse=True, axis=0
@@ -100,7 +100,7 @@ def growing(board):
     early = Corpus(rising.gold[rising.strata == 0], rising.model[rising.strata == 0])
     found = estimates(early.audits(200, REPLICATIONS))
     cover(board, "rising topic, 200, for the first tenth", found, early.truth)
-    shift = (rising.counts.sum(axis=0) / len(rising.gold) - early.counts[0] / len(early.gold))[0]
+    shift = rising.counts.sum(axis=0) / len(rising.gold) - early.counts[0] / len(early.gold)
     shares = found["difference"]
     stale = covers(shares.ci_lo + shift, shares.ci_hi + shift, rising.truth).min()
     board.row("rising topic, that audit stretched over all", f"covers {stale:.1%}")
@@ -130,7 +130,7 @@ def planned(board, name, corpus, wanted, pilots=200):
         rows = corpus.draw([100], rng)
         pairs = {"gold": corpus.gold[rows], "model": corpus.model[rows]}
         sizes.append(plan_audit(wanted, n_corpus=len(corpus.gold), **pairs).n_test)
-        shares = next(corpus.audits(sizes[-1], 20, seed)).difference
+        shares = estimates(corpus.audits(sizes[-1], 20, seed))["difference"]
         widest.extend((shares.ci_hi - shares.ci_lo).max(axis=1))
     board.row(
         f"{name}, width {wanted} planned from pilots of 100",

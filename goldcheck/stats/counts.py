@@ -1,84 +1,53 @@
-"""Label pairs reduced to counts, which is all that the estimators need."""
+"""Tables of counts from integer codes."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from goldcheck.stats.inputs import MISSING, Floats, Ints
 
 
-class Cells(NamedTuple):
-    """For each category, the units that both labellers, only gold or only the model put in it.
+def distinct_rows(*columns: NDArray[Any]) -> tuple[list[NDArray[Any]], Ints, Ints]:
+    """The distinct rows of aligned columns, their counts, and each row's place among them.
 
-    The arrays share one shape, such as (categories,) or (replications, categories).
+    They come sorted, so that nothing summed or drawn from them depends on the order of the units.
     """
-
-    both: Ints
-    gold_only: Ints
-    model_only: Ints
-
-    @property
-    def gold(self) -> Ints:
-        return self.both + self.gold_only
-
-    @property
-    def model(self) -> Ints:
-        return self.both + self.model_only
+    order = np.lexsort(columns[::-1])
+    is_new = np.arange(len(order)) == 0
+    for column in columns:
+        is_new[1:] |= np.diff(column[order]) != 0
+    places = np.empty_like(order)
+    places[order] = np.cumsum(is_new) - 1
+    return [column[order[is_new]] for column in columns], np.bincount(places), places
 
 
-def distinct_rows(*columns: Ints) -> tuple[Ints, Ints]:
-    """The distinct label combinations, one array row for each column, and their counts.
+def group_sums(groups: Ints, n_groups: int, values: Floats | None = None) -> NDArray[Any]:
+    """Each group's sum of `values`, or its count of units. The group `MISSING` is left out."""
+    return np.bincount(groups + 1, values, n_groups + 1)[1:]
 
-    They come sorted, so that nothing drawn from them depends on the order of the units.
+
+def cross_count(
+    rows: Ints, n_rows: int, codes: Ints, n_categories: int, weights: Floats | None = None
+) -> NDArray[Any]:
+    """A table with a column for each category, and a last one for no label.
+
+    A unit whose row is `MISSING` is left out.
     """
-    rows, counts = np.unique(np.column_stack(columns), axis=0, return_counts=True)
-    return rows.T, counts
-
-
-def count_labels(codes: Ints, n_categories: int) -> Ints:
-    return np.bincount(codes[codes != MISSING], minlength=n_categories)
-
-
-def cross_count(rows: Ints, n_rows: int, codes: Ints, n_categories: int) -> Ints:
-    """A table of counts with a column for each category, and a last one for no label."""
     width = n_categories + 1
-    return np.bincount(rows * width + codes % width, minlength=n_rows * width).reshape(-1, width)
+    # MISSING is -1, so the shift by one gives it the first row and the first column.
+    table = np.bincount(rows * width + codes + (width + 1), weights, (n_rows + 1) * width)
+    return np.roll(table.reshape(-1, width)[1:], -1, axis=1)
 
 
-def cells_by_stratum(
-    strata: Ints, n_strata: int, gold: Ints, model: Ints, n_categories: int
-) -> Cells:
-    """Cells of the shape (strata, categories)."""
-    agrees = gold == model
-    return Cells(
-        *(
-            cross_count(strata[units], n_strata, labels[units], n_categories)[:, :-1]
-            for units, labels in ((agrees, gold), (~agrees, gold), (~agrees, model))
-        )
-    )
+def label_totals(confusion: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """From `cross_count` of gold and a labeller: each category's total in gold, labels and both."""
+    return confusion.sum(axis=1), confusion.sum(axis=0)[:-1], confusion.diagonal()
 
 
-class CellCounter:
-    """Counts the cells of fixed label pairs, under any number of sets of multiplicities."""
-
-    def __init__(self, gold: Ints, model: Ints, n_categories: int) -> None:
-        pairs = np.arange(len(gold))
-        agrees = gold == model
-        wrong = ~agrees & (model != MISSING)
-        rows = np.concatenate(
-            [np.where(agrees, gold, gold + n_categories), model[wrong] + 2 * n_categories]
-        )
-        self._membership = csr_array(
-            (np.ones(len(rows), np.int64), (rows, np.concatenate([pairs, pairs[wrong]]))),
-            shape=(3 * n_categories, len(pairs)),
-        )
-
-    def __call__(self, counts: Ints | Floats) -> Cells:
-        """`counts` has the shape (pairs,) or (replications, pairs)."""
-        return Cells(*np.split((self._membership @ counts.T).T, 3, axis=-1))
-
-
-def count_cells(gold: Ints, model: Ints, n_categories: int) -> Cells:
-    """The cells of aligned labels. A missing model label is in no category."""
-    return CellCounter(gold, model, n_categories)(np.ones(len(gold), np.int64))
+def summing_matrix(codes: Ints, n_codes: int, weights: Floats | int = 1) -> csr_array:
+    """`summing_matrix(...) @ counts` adds up the weighted rows of `counts` that have each code."""
+    rows = np.flatnonzero(codes != MISSING)
+    entries = np.broadcast_to(weights, len(codes))[rows]
+    return csr_array((entries, (codes[rows], rows)), shape=(n_codes, len(codes)))

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from goldcheck.stats.counts import CellCounter, Cells, cross_count, distinct_rows
+from goldcheck.stats.counts import cross_count, distinct_rows
 from goldcheck.stats.inputs import ROUNDING
-from goldcheck.stats.shares.estimators import Audit
-from goldcheck.stats.shares.frames import build_frame
-from goldcheck.stats.shares.groups import difference_limits, estimate_groups
-from goldcheck.stats.shares.simple import Shares
+from goldcheck.stats.shares.estimators import Estimators, Shares
+from goldcheck.stats.shares.groups import correct_sample_by
+from goldcheck.stats.shares.lambda_grid import outcome_matrix, tally_outcomes
 from goldcheck.stats.survey.design import SamplingDesign
+from goldcheck.stats.survey.sample import Sample
 
 BLOCK = 200
 
@@ -30,7 +30,7 @@ class Corpus:
         self.sizes = np.bincount(self.strata)
         self.members = [np.flatnonzero(self.strata == h) for h in range(len(self.sizes))]
         self.truth = np.bincount(self.gold, minlength=self.k) / len(self.gold)
-        self.counts = cross_count(self.strata, len(self.sizes), self.model, self.k)[:, None, :-1]
+        self.counts = cross_count(self.strata, len(self.sizes), self.model, self.k)[:, :-1]
 
     @classmethod
     def of(cls, frame, model="llm"):
@@ -45,30 +45,36 @@ class Corpus:
         proportional = np.round(n * self.sizes / self.sizes.sum()).astype(int)
         return np.minimum(np.maximum(proportional, at_least), self.sizes)
 
-    def audits(self, audited, replications, seed=1, **options):
-        """Blocks of audits that draw `audited[h]` units from each stratum."""
-        rng, audited = np.random.default_rng(seed), np.atleast_1d(audited)
-        (strata, gold, model), counts = distinct_rows(self.strata, self.gold, self.model)
-        members = [strata == h for h in range(len(audited))]
-        counters = [CellCounter(gold[rows], model[rows], self.k) for rows in members]
+    def outcomes(self, audited, replications, seed=1):
+        """Blocks of audits that draw `audited[h]` units from each stratum.
+
+        A block counts the units by outcome, stratum, category and replication.
+        """
+        rng = np.random.default_rng(seed)
+        (strata, gold, model), counts, _ = distinct_rows(self.strata, self.gold, self.model)
+        matrix = outcome_matrix(strata, len(self.sizes), gold, model, self.k)
         for start in range(0, replications, BLOCK):
             size = min(BLOCK, replications - start)
-            cells = [
-                counter(rng.multivariate_hypergeometric(counts[rows], n, size))
-                for rows, counter, n in zip(members, counters, audited, strict=True)
+            drawn = [
+                rng.multivariate_hypergeometric(counts[strata == h], n, size)
+                for h, n in enumerate(np.atleast_1d(audited))
             ]
-            design = SamplingDesign.of(self.sizes, audited)
-            yield Audit(design, Cells(*np.stack(cells, axis=1)), self.counts, **options)
+            yield (matrix @ np.hstack(drawn).T).reshape(3, -1, self.k, size)
+
+    def audits(self, audited, replications, seed=1, **options):
+        design = SamplingDesign.of(self.sizes, np.atleast_1d(audited))
+        for outcomes in self.outcomes(audited, replications, seed):
+            yield estimate_block(design, outcomes, self.counts, **options)
 
     def bernoulli_audits(self, rate, replications, seed=1):
         """Each unit of each stratum is drawn at one rate, and the strata are then pooled."""
-        (_, gold, model), counts = distinct_rows(self.strata, self.gold, self.model)
+        (strata, gold, model), counts, _ = distinct_rows(self.strata, self.gold, self.model)
         drawn = np.random.default_rng(seed).binomial(counts, rate, (replications, len(counts)))
-        counter, totals = CellCounter(gold, model, self.k), drawn.sum(axis=1)
+        matrix, totals = outcome_matrix(0 * strata, 1, gold, model, self.k), drawn.sum(axis=1)
         for n in np.unique(totals):
-            cells = Cells(*np.array(counter(drawn[totals == n]))[:, None])
+            outcomes = (matrix @ drawn[totals == n].T).reshape(3, 1, self.k, -1)
             design = SamplingDesign.of(self.sizes.sum(keepdims=True), np.array([n]))
-            yield Audit(design, cells, self.counts.sum(axis=0, keepdims=True))
+            yield estimate_block(design, outcomes, self.counts.sum(axis=0, keepdims=True))
 
     def draw(self, audited, rng):
         """The positions of one audit's units."""
@@ -82,11 +88,23 @@ class Corpus:
         coded = pd.DataFrame({"id": ids, "label": self.model, "stratum": self.strata})
         return coded, pd.DataFrame({"id": rows, "label": self.gold[rows]})
 
+    def sample(self, rows):
+        return Sample.of(map(str, range(self.k)), self.model, rows, self.gold[rows], self.strata)
+
+
+def estimate_block(design, outcomes, chosen, **options):
+    """The human-only, difference and tuned shares, as (3, 4, replications, categories)."""
+    _, n_strata, k, size = outcomes.shape
+    chosen = np.repeat(chosen, size, axis=1)
+    tally = tally_outcomes(design, outcomes.reshape(3, n_strata, -1), chosen)
+    found = Estimators(tally, chosen.sum(axis=0) / design.sizes.sum(), n_strata == 1, **options)
+    shares = np.array([found.at(0.0), found.difference, found.tuned[0]])
+    return shares.reshape(3, 4, k, size).swapaxes(2, 3)
+
 
 def estimates(audits):
     """Each estimator's shares, of the shape (replications, categories)."""
-    blocks = [np.array([a.at(0.0), a.difference, a.tuned[0]]) for a in audits]
-    shares = (Shares(*one) for one in np.concatenate(blocks, axis=2))
+    shares = (Shares(*one) for one in np.concatenate(list(audits), axis=2))
     return dict(zip(("human", "difference", "tuned"), shares, strict=True))
 
 
@@ -101,7 +119,7 @@ def coverage(shares, truth):
 
 
 def squared_error(shares, truth):
-    return ((shares.estimate - truth) ** 2).mean(axis=0).sum()
+    return ((shares.share_corrected - truth) ** 2).mean(axis=0).sum()
 
 
 def width(shares):
@@ -111,17 +129,21 @@ def width(shares):
 def group_coverage(corpus, groups, audited, replications, estimator="difference", seed=1):
     """The coverage of each group's shares, and of each one's difference from the one before."""
     rng, n_groups = np.random.default_rng(seed), groups.max() + 1
-    frame = build_frame(*corpus.frames(corpus.draw(audited, rng)), range(corpus.k))
-    found = []
+    sample, shares, gaps = corpus.sample(corpus.draw(audited, rng)), [], []
     for _ in range(replications):
         rows = corpus.draw(audited, rng)
-        drawn = replace(frame, rows=rows, gold=corpus.gold[rows])
-        found.append(estimate_groups(drawn, groups, n_groups, 0.95, estimator)[1])
-    shares = np.stack(found, axis=1)
+        drawn = replace(sample, audited=rows, human=corpus.gold[rows])
+        result = correct_sample_by(drawn, groups, "group", ordered=True, estimator=estimator)
+        shares.append([result.table[end] for end in ("ci_lo", "ci_hi")])
+        gaps.append([result.differences[end] for end in ("ci_lo", "ci_hi")])
     counts = cross_count(groups, n_groups, corpus.gold, corpus.k)[:, :-1]
     truth = counts / counts.sum(axis=1, keepdims=True)
-    _, low, high = difference_limits(Shares(*shares[:, :, 1:]), Shares(*shares[:, :, :-1]))
-    return coverage(Shares(*shares), truth), covers(low, high, np.diff(truth, axis=0))
+    shares = np.reshape(shares, (replications, 2, n_groups, corpus.k))
+    gaps = np.reshape(gaps, (replications, 2, corpus.k, -1))[..., : n_groups - 1]
+    return (
+        covers(shares[:, 0], shares[:, 1], truth),
+        covers(gaps[:, 0], gaps[:, 1], np.diff(truth, axis=0).T),
+    )
 
 
 def arrivals(sizes, rates, recall=0.7, false_alarms=0.03, seed=0):

@@ -10,10 +10,13 @@ from scipy.optimize import brentq, minimize
 from scipy.stats import norm
 from statsmodels.stats.proportion import proportion_confint
 
-from goldcheck.stats.counts import Cells, count_cells
-from goldcheck.stats.shares.simple import estimate_shares
-from goldcheck.stats.survey.intervals import score_margins, wilson_limits
+from goldcheck.stats import label_stability
+from goldcheck.stats.shares.estimators import Estimators
+from goldcheck.stats.shares.lambda_grid import tally_outcomes
+from goldcheck.stats.survey.design import SamplingDesign
+from goldcheck.stats.survey.intervals import score_margins
 from tests.shared_data import shared
+from tests.stats import simulation
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference/correction.json").read_text())
 SEEDED = settings(derandomize=True, deadline=None, max_examples=150)
@@ -21,11 +24,10 @@ TABLES = st.lists(st.integers(0, 3) | st.integers(0, 5000), min_size=4, max_size
 
 
 def shares(table, *, n_corpus=10**18, conf=0.95, lam=1.0):
-    cells = Cells(*np.array(table[:3])[:, None])
-    result = estimate_shares(
-        cells, np.zeros(1), n_audit=sum(table), n_corpus=n_corpus, conf=conf, lam=lam
-    )
-    return result.ci_lo[0], result.estimate[0], result.ci_hi[0]
+    design = SamplingDesign.of(np.array([n_corpus]), np.array([sum(table)]))
+    tally = tally_outcomes(design, np.reshape(table[:3], (3, 1, 1)), np.zeros((1, 1)))
+    result = Estimators(tally, np.zeros(1), textbook=True, conf=conf).at(lam)
+    return result.ci_lo[0], result.share_corrected[0], result.ci_hi[0]
 
 
 def tango_upper(b, c, n, z, unaudited):
@@ -64,14 +66,15 @@ def test_lambda_zero_is_wilson(table):
     successes, n = table[0] + table[1], sum(table)
     expected = proportion_confint(successes, n, method="wilson")
     assert shares(table, lam=0.0)[::2] == pytest.approx(expected, abs=1e-9)
-    assert wilson_limits(successes, n, 0.95) == pytest.approx(expected, abs=1e-12)
+    moved = label_stability(np.zeros(n, int), (np.arange(n) < successes).astype(int))
+    assert (moved.ci_lo, moved.ci_hi) == pytest.approx(expected, abs=1e-12)
 
 
 @pytest.mark.parametrize("table", [[30, 8, 5, 57], [12, 0, 4, 34], [9, 3, 0, 20], [6, 0, 0, 14]])
 def test_between_them_the_limits_invert_the_score_test(table):
     counts, values = np.array(table, float), np.array([0.6, 1, -0.4, 0])
     n, mean = counts.sum(), counts @ values / counts.sum()
-    below, above = score_margins(counts[:, None], values, 1.96)
+    below, above = score_margins(np.zeros(4, int), counts, values - mean, np.array([n]), 1.96)
     for limit in (mean - below[0], mean + above[0]):
         fit = minimize(
             lambda p: -counts @ np.log(p) / n,
@@ -96,15 +99,8 @@ def test_intervals_hold_the_estimate_and_nest(table, step, rest):
 
 def coverage(gold, model, n, interval="score", replications=2000):
     """Each category's coverage over random audits of a fixed corpus."""
-    rng, k = np.random.default_rng(1), gold.max() + 1
-    pairs, counts = np.unique([gold, model], axis=1, return_counts=True)
-    drawn = rng.multivariate_hypergeometric(counts, n, replications)
-    y, f = np.eye(k)[pairs]
-    cells = Cells(*((drawn @ cell).astype(int) for cell in (y * f, y * (1 - f), (1 - y) * f)))
-    corpus = count_cells(gold, model, k)
-    result = estimate_shares(
-        cells, corpus.model / len(gold), n_audit=n, n_corpus=len(gold), conf=0.95, interval=interval
-    )
+    audits = simulation.Corpus(gold, model).audits(n, replications, interval=interval)
+    result = simulation.estimates(audits)["difference"]
     truth = np.bincount(gold) / len(gold)
     return ((result.ci_lo <= truth) & (truth <= result.ci_hi)).mean(axis=0)
 

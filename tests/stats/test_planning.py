@@ -3,11 +3,11 @@ import pytest
 
 from goldcheck.errors import InputError
 from goldcheck.stats import plan_audit
-from tests.stats.simulation import arrivals
+from tests.stats.simulation import arrivals, estimates
 
 
 def widths(corpus, n, replications=200, seed=1):
-    shares = next(corpus.audits(n, replications, seed)).difference
+    shares = estimates(corpus.audits(n, replications, seed))["difference"]
     return (shares.ci_hi - shares.ci_lo).max(axis=1)
 
 
@@ -38,6 +38,14 @@ def test_the_worst_category_sets_the_size_and_a_perfect_pilot_is_not_trusted():
 
 def test_a_plan_never_exceeds_the_corpus():
     assert plan_audit(0.001, n_corpus=50, accuracy=0.5).n_test == 50
+    assert plan_audit(0.5, n_corpus=1, accuracy=0.5).n_test == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_perfect_model_in_a_huge_corpus_still_needs_an_audit():
+    plan = plan_audit(0.01, n_corpus=10**9, accuracy=1.0)
+    assert plan.table.width[0] == pytest.approx(0.01, rel=0.002)
+    assert plan.table.width[0] <= 0.01
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,6 @@ from statsmodels.stats.contingency_tables import mcnemar
 
 from goldcheck.errors import InputError
 from goldcheck.stats import compare_labellers, share_lambda_grid
-from goldcheck.stats.agreement.weighted import Weighting
-from goldcheck.stats.survey.design import SamplingDesign
 
 SIZES = {"heavy": 9_000, "light": 1_000}
 STRATA = np.repeat(["heavy", "light"], [120, 180])
@@ -57,13 +55,14 @@ def test_equal_weights_change_nothing():
     assert equal.to_dict() == compare_labellers(*labels, resamples=400).to_dict()
 
 
-def test_with_one_stratum_the_weighted_test_is_mcnemars():
+def test_with_all_but_equal_weights_the_weighted_test_is_mcnemars():
     gold, model, baseline = sample(2, (0.7, 0.7), (0.6, 0.6))
     first, second = model == gold, baseline == gold
-    weighting = Weighting(np.zeros(300, int), SamplingDesign.of(np.array([900]), np.array([300])))
+    result = weighted(gold, model, baseline, sizes={"heavy": 1_200, "light": 1_801})
     table = metrics.confusion_matrix(first, second)
     expected = mcnemar(table, exact=False, correction=False).pvalue
-    assert weighting.paired(first, second, 0.95)[-1] == pytest.approx(expected, rel=0.05)
+    assert result.test == "weighted McNemar"
+    assert result.mcnemar_p == pytest.approx(expected, rel=0.05)
 
 
 def test_intervals_cover_and_the_test_keeps_its_level():

@@ -1,13 +1,13 @@
 """The paired bootstrap of agreement and kappa, on counts of distinct label combinations."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from goldcheck.stats.agreement.weighted import Weighting
-from goldcheck.stats.counts import CellCounter, Cells, distinct_rows
-from goldcheck.stats.inputs import Floats, Ints
+from goldcheck.stats.counts import distinct_rows, summing_matrix
+from goldcheck.stats.inputs import MISSING, Floats, Ints
 from goldcheck.stats.survey.design import SamplingDesign
 
 # One binomial draw costs about as much as drawing this many units one by one.
@@ -25,61 +25,54 @@ class Agreement(NamedTuple):
     kappa: Floats
 
 
-def agreement(cells: Cells) -> Agreement:
-    """No answer acts as a category that gold never uses: wrong, and never right by chance."""
-    gold = cells.gold
-    n, correct = gold.sum(axis=-1), cells.both.sum(axis=-1)
-    chance = (gold * cells.model).sum(axis=-1)
+def agreement(gold: Floats, given: Floats, correct: Floats) -> Agreement:
+    """From each category's count in gold, in the labels and in both, along the first axis.
+
+    No answer acts as a category that gold never uses: wrong, and never right by chance.
+    """
+    n, right, chance = gold.sum(axis=0), correct.sum(axis=0), (gold * given).sum(axis=0)
     with np.errstate(invalid="ignore"):
         # Weighted counts leave rounding error where whole ones give exactly zero.
         room = np.where(n * n - chance > 1e-12 * n * n, n * n - chance, np.nan)
-        return Agreement(correct / n, (n * correct - chance) / room)
+        return Agreement(right / n, (n * right - chance) / room)
 
 
 def bootstrap_agreement(
+    design: SamplingDesign,
+    strata: Ints,
     gold: Ints,
     labellers: Sequence[Ints],
     n_categories: int,
     resamples: int,
     seed: int,
-    weighting: Weighting | None = None,
 ) -> list[Agreement]:
-    """Each labeller's agreement in the same resamples of the units."""
-    rng = np.random.default_rng(seed)
-    if weighting is None:
-        rows, counts = distinct_rows(gold, *labellers)
-        resampled = resample_counts(counts, resamples, rng)
-    else:
-        rows, counts = distinct_rows(weighting.strata, gold, *labellers)
-        resampled = _resample_strata(rows[0], counts, weighting.design, resamples, rng)
-        rows = rows[1:]
-    counters = [CellCounter(rows[0], labels, n_categories) for labels in rows[1:]]
-    blocks = [np.array([agreement(counter(block)) for counter in counters]) for block in resampled]
-    return [Agreement(*draws) for draws in np.concatenate(blocks, axis=-1)]
+    """Each labeller's agreement in the same resamples of each stratum's units.
 
-
-def _resample_strata(
-    strata: Ints, counts: Ints, design: SamplingDesign, resamples: int, rng: np.random.Generator
-) -> Iterator[Any]:
-    """Blocks of weighted counts. Drawing n − 1 of a stratum's n units unbiases the variance.
-
-    Strata too small to resample are drawn as one, which errs on the wide side.
+    With several strata, drawing n − 1 of a stratum's n units unbiases the variance. Strata too
+    small to resample are drawn as one, which errs on the wide side.
     """
     merged = design.audited < _RESAMPLED_ALONE
     if 0 < design.audited[merged].sum() < _RESAMPLED_ALONE:
         merged[np.where(merged, np.inf, design.audited).argmin()] = True
-    groups = np.where(merged, -1, np.arange(len(merged)))[strata]
-    members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
-    size = max(1, _STRATIFIED_BLOCK_ELEMENTS // (len(counts) + counts[counts < _COMMON].sum()))
-    weights = design.weights[strata]
-    draws = []
-    for rows in members:
-        n = int(counts[rows].sum())
-        weights[rows] *= n / (n - 1)
-        draws.append(resample_counts(counts[rows], resamples, rng, n - 1, size))
-    back = np.argsort(np.concatenate(members))
+    groups = np.where(merged[strata], -1, strata)
+    (groups, strata, gold, *labellers), counts, _ = distinct_rows(groups, strata, gold, *labellers)
+    fewer, elements = (1, _STRATIFIED_BLOCK_ELEMENTS) if len(merged) > 1 else (0, _BLOCK_ELEMENTS)
+    size = max(1, elements // (len(counts) + counts[counts < _COMMON].sum()))
+    rng, weights, draws = np.random.default_rng(seed), design.relative_weights[strata], []
+    for group in np.unique(groups):
+        n = int(counts[rows := groups == group].sum())
+        weights[rows] *= n / (n - fewer)
+        draws.append(resample_counts(counts[rows], resamples, rng, n - fewer, size))
+
+    by_label = partial(summing_matrix, n_codes=n_categories, weights=weights)
+    by_gold = by_label(gold)
+    counters = [(by_label(own), by_label(np.where(own == gold, own, MISSING))) for own in labellers]
+    found = []
     for blocks in zip(*draws, strict=True):
-        yield (np.concatenate([block.T for block in blocks])[back] * weights[:, None]).T
+        drawn = np.concatenate([block.T for block in blocks], dtype=float)
+        totals = by_gold @ drawn
+        found.append([agreement(totals, given @ drawn, right @ drawn) for given, right in counters])
+    return [Agreement(*own) for own in np.concatenate(found, axis=-1)]
 
 
 def resample_counts(

@@ -6,15 +6,13 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr
 
 from goldcheck.errors import InputError
-from goldcheck.stats.agreement.bootstrap import Agreement, bootstrap_agreement
-from goldcheck.stats.agreement.scores import LabellerScores, Score, bootstrap_score, score_labeller
-from goldcheck.stats.agreement.weighted import Weighting
+from goldcheck.stats.agreement.bootstrap import Agreement
+from goldcheck.stats.agreement.scores import LabellerScores, Score, Scorer, bootstrap_score
 from goldcheck.stats.inputs import (
     DEFAULT_SEED,
-    MISSING,
+    Bools,
     Ints,
     Labels,
     check_conf,
@@ -23,10 +21,9 @@ from goldcheck.stats.inputs import (
     value_as_text,
 )
 from goldcheck.stats.result import Block, Result, counted, level, named
-from goldcheck.stats.survey.design import encode_design
+from goldcheck.stats.survey.sample import Sample
 
 _SIGNIFICANCE = 0.05
-EXACT_TEST, WEIGHTED_TEST = "McNemar's exact", "weighted McNemar"
 
 
 @dataclass(frozen=True)
@@ -154,102 +151,83 @@ def compare_labellers(
     `agreement_substantive` leaves out the units whose gold label is `residual`. For a stratified
     sample, `strata` is aligned with `gold` and `sizes` maps each stratum to its count of units.
     """
+    columns = {"gold": gold, "model": model} | ({} if baseline is None else {"baseline": baseline})
+    names, codes = encode_aligned(columns, categories)
+    residual = None if residual is None else value_as_text(residual)
+    if categories is not None and residual not in [None, *names]:
+        raise InputError(f"residual is {residual!r}. Use a category: {named(names)}.")
+    sample = Sample.of_audit(names, codes["model"], codes["gold"], strata, sizes)
+    return compare_sample(
+        sample, codes.get("baseline"), resamples=resamples, seed=seed, conf=conf, residual=residual
+    )
+
+
+def compare_sample(
+    sample: Sample,
+    baseline: Ints | None = None,
+    *,
+    resamples: int = 10_000,
+    seed: int = DEFAULT_SEED,
+    conf: float = 0.95,
+    residual: str | None = None,
+) -> Comparison:
+    """`compare_labellers` for a sample of label codes. `baseline` has one for each audited unit."""
     check_conf(conf)
     check_count("resamples", resamples, 1)
     check_count("seed", seed, 0)
-    columns = {"gold": gold, "model": model} | ({} if baseline is None else {"baseline": baseline})
-    names, codes = encode_aligned(columns, categories)
-    truth = codes.pop("gold")
-    residual = None if residual is None else value_as_text(residual)
-    residual_code = names.index(residual) if residual in names else MISSING
+    gold, model = sample.audited_labels()
+    labels = {"model": model} | ({} if baseline is None else {"baseline": baseline})
     notes = []
-    if residual is not None and residual_code == MISSING:
-        if categories is not None:
-            raise InputError(f"residual is {residual!r}. Use a category: {named(names)}.")
+    if residual not in [None, *sample.names]:
         notes.append(f"No label is the residual {residual!r}, so every unit is substantive.")
+    if n_left_out := int(sum(sample.left_out.values())):
+        units = counted(n_left_out, "unit")
+        notes.append(f"These scores do not speak for {units} in strata with no scored unit.")
 
-    weighting = None
-    if drawn := encode_design(strata, sizes, len(truth)):
-        stratum, design, n_left_out = drawn
-        weighting = None if design.is_equal else Weighting(stratum, design)
-        if n_left_out:
-            units = counted(n_left_out, "unit")
-            notes.append(f"These scores do not speak for {units} in strata with no scored unit.")
-
-    labellers = list(codes.values())
-    resampled = bootstrap_agreement(truth, labellers, len(names), resamples, seed, weighting)
-    draws = dict(zip(codes, resampled, strict=True))
-    scores = {
-        who: score_labeller(
-            truth,
-            labels,
-            names,
-            residual=residual_code,
-            kappas=draws[who].kappa,
-            conf=conf,
-            weighting=weighting,
-        )
-        for who, labels in codes.items()
-    }
+    scorer = Scorer(sample, conf)
+    draws = dict(zip(labels, scorer.resample([*labels.values()], resamples, seed), strict=True))
+    substantive = np.array([name != residual for name in sample.names])[gold]
+    scores = {who: scorer.score(labels[who], substantive, draws[who].kappa) for who in labels}
     result = Comparison(
         model=scores["model"],
         baseline=scores.get("baseline"),
-        excerpts_scored=len(truth),
-        weighted=weighting is not None,
+        excerpts_scored=len(gold),
+        weighted=scorer.weighted,
         residual=residual,
         seed=seed,
         resamples=resamples,
         conf=conf,
     )
     if baseline is not None:
-        result = _with_verdict(result, _difference(scores, draws, conf), truth, codes, weighting)
+        result = _with_difference(result, scorer, model == gold, baseline == gold, scores, draws)
     return replace(result, notes=(*notes, *_labeller_notes(scores, draws), *_score_notes(result)))
 
 
-def _difference(
-    scores: Mapping[str, LabellerScores], draws: Mapping[str, Agreement], conf: float
-) -> Difference:
-    # As floats, an undefined estimate is NaN, and so is its difference.
-    model, baseline = np.array(
-        [(scores[who].agreement.estimate, scores[who].kappa.estimate) for who in draws], float
-    )
-    raw, kappa = (model - baseline).tolist()
-    raw_draws, kappa_draws = np.subtract(draws["model"], draws["baseline"])
-    return Difference(
-        bootstrap_score(raw, raw_draws, conf),
-        bootstrap_score(kappa, kappa_draws, conf, "It needs the kappa of both labellers."),
-    )
-
-
-def _with_verdict(
+def _with_difference(
     result: Comparison,
-    difference: Difference,
-    gold: Ints,
-    labels: Mapping[str, Ints],
-    weighting: Weighting | None,
+    scorer: Scorer,
+    model_right: Bools,
+    baseline_right: Bools,
+    scores: Mapping[str, LabellerScores],
+    draws: Mapping[str, Agreement],
 ) -> Comparison:
-    model_right, baseline_right = labels["model"] == gold, labels["baseline"] == gold
-    wins = int((model_right & ~baseline_right).sum())
-    losses = int((baseline_right & ~model_right).sum())
-    if weighting is None:
-        test, lead = EXACT_TEST, float(wins - losses)
-        p = min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5))) if lead else 1.0
-    else:
-        test = WEIGHTED_TEST
-        lead, low, high, p = weighting.paired(model_right, baseline_right, result.conf)
-        difference = replace(difference, agreement=Score(lead, low, high))
+    raw_draws, kappa_draws = np.subtract(draws["model"], draws["baseline"])
+    gain, test, p = scorer.paired(model_right, baseline_right, raw_draws)
+    # As floats, an undefined estimate is NaN, and so is its difference.
+    own, other = np.array([score.kappa.estimate for score in scores.values()], float).tolist()
+    reason = "It needs the kappa of both labellers."
     better: Literal["model", "baseline"] | None = None
     finding = "There is no clear difference between the two labellers"
     if p < _SIGNIFICANCE:
-        better = "model" if lead > 0 else "baseline"
+        better = "model" if (gain.estimate or 0) > 0 else "baseline"
         finding = f"The {better} is the better labeller: it agrees with gold more often"
     return replace(
         result,
-        difference=difference,
+        difference=Difference(gain, bootstrap_score(own - other, kappa_draws, result.conf, reason)),
         mcnemar_p=p,
         test=test,
-        n_only_model_right=wins,
-        n_only_baseline_right=losses,
+        n_only_model_right=int((model_right & ~baseline_right).sum()),
+        n_only_baseline_right=int((baseline_right & ~model_right).sum()),
         better=better,
         verdict=f"{finding} ({_test_result(test, p)}).",
     )

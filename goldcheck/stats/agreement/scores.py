@@ -1,19 +1,26 @@
-"""One labeller's scores against gold."""
+"""Labellers' scores against gold, on a sample with equal or unequal weights."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtr, ndtr
 
-from goldcheck.stats.agreement.bootstrap import agreement
-from goldcheck.stats.agreement.weighted import Weighting
-from goldcheck.stats.counts import CellCounter, count_cells
-from goldcheck.stats.inputs import MISSING, Bools, Floats, Ints
+from goldcheck.stats.agreement.bootstrap import Agreement, agreement, bootstrap_agreement
+from goldcheck.stats.counts import cross_count, label_totals
+from goldcheck.stats.inputs import ROUNDING, Bools, Floats, Ints, unused_name
 from goldcheck.stats.result import Block, Result
-from goldcheck.stats.survey.intervals import wilson_limits
+from goldcheck.stats.survey.design import SamplingDesign
+from goldcheck.stats.survey.intervals import critical_value
+from goldcheck.stats.survey.sample import Sample
+from goldcheck.stats.survey.variance import Spread, Tally
 
 NO_ANSWER = "(no answer)"
+_NO_KAPPA = "Gold and the labeller put every unit in one category, so chance agreement is 100%."
+# The weighted test's statistic is rounded down to this step, as in the results that are stored.
+_Z_STEP, _Z_LIMIT = 2.0**-16, 16
 
 
 @dataclass(frozen=True)
@@ -72,49 +79,103 @@ class LabellerScores(Result):
         ]
 
 
-def score_labeller(
-    gold: Ints,
-    labels: Ints,
-    names: list[str],
-    *,
-    residual: int,
-    kappas: Floats,
-    conf: float,
-    weighting: Weighting | None,
-) -> LabellerScores:
-    """`residual` is the residual category's code, or `MISSING`. `kappas` are the resamples'."""
-    cells = count_cells(gold, labels, len(names))
-    correct = gold == labels
-    table = pd.DataFrame(
-        {"category": names, "n_gold": cells.gold, "n_predicted": cells.model, "correct": cells.both}
-    )
-    if weighting is not None:
-        cells = CellCounter(gold, labels, len(names))(weighting.weights)
-    with np.errstate(invalid="ignore"):
-        table["precision"], table["recall"] = cells.both / cells.model, cells.both / cells.gold
-        f1 = 2 * cells.both / (cells.gold + cells.model)
-    confusion = np.zeros((len(names), len(names) + 1), np.int64)
-    # MISSING is -1, which indexes the last column.
-    np.add.at(confusion, (gold, labels), 1)
-    substantive = gold != residual
-    return LabellerScores(
-        agreement=_proportion(correct, np.ones(len(gold), bool), conf, weighting),
-        kappa=bootstrap_score(
-            float(agreement(cells).kappa),
-            kappas,
-            conf,
-            "Gold and the labeller put every unit in one category, so chance agreement is 100%.",
-        ),
-        agreement_substantive=(
-            _proportion(correct, substantive, conf, weighting)
-            if substantive.any()
-            else Score(correct=0, n=0, reason="Every gold label is the residual category.")
-        ),
-        macro_f1=float(np.nanmean(f1)),
-        table=table,
-        confusion=pd.DataFrame(confusion, names, [*names, NO_ANSWER]),
-        n_no_answer=int((labels == MISSING).sum()),
-    )
+class Scorer:
+    """Scores labels against a sample's human ones, as those of a process with no finite corpus.
+
+    Equal weights make one stratum, with Wilson's interval, the plain bootstrap and the exact test.
+    """
+
+    def __init__(self, sample: Sample, conf: float) -> None:
+        self._names, self._conf = sample.names, conf
+        self.gold, _ = sample.audited_labels()
+        self._design, self._strata = sample.design, sample.strata[sample.audited]
+        self.weighted = bool(np.ptp(self._design.relative_weights) > ROUNDING)
+        if not self.weighted:
+            n = np.array([len(self.gold)])
+            self._design, self._strata = SamplingDesign.of(n, n), np.zeros_like(self.gold)
+
+    def resample(self, labellers: Sequence[Ints], resamples: int, seed: int) -> list[Agreement]:
+        return bootstrap_agreement(
+            self._design, self._strata, self.gold, labellers, len(self._names), resamples, seed
+        )
+
+    def score(self, labels: Ints, substantive: Bools, kappas: Floats) -> LabellerScores:
+        """`kappas` are those of the resamples."""
+        names, k, hits = self._names, len(self._names), self.gold == labels
+        confusion = cross_count(self.gold, k, labels, k)
+        weights = self._design.relative_weights[self._strata]
+        gold, given, correct = label_totals(cross_count(self.gold, k, labels, k, weights))
+        table = pd.DataFrame({"category": names})
+        table["n_gold"], table["n_predicted"], table["correct"] = label_totals(confusion)
+        with np.errstate(invalid="ignore"):
+            table["precision"], table["recall"] = correct / given, correct / gold
+            f1 = 2 * correct / (gold + given)
+        kappa = float(agreement(gold, given, correct).kappa)
+        return LabellerScores(
+            agreement=self.proportion(hits),
+            kappa=bootstrap_score(kappa, kappas, self._conf, _NO_KAPPA),
+            agreement_substantive=(
+                self.proportion(hits, substantive)
+                if substantive.any()
+                else Score(correct=0, n=0, reason="Every gold label is the residual category.")
+            ),
+            macro_f1=float(np.nanmean(f1)),
+            table=table,
+            confusion=pd.DataFrame(confusion, names, [*names, unused_name(NO_ANSWER, names)]),
+            n_no_answer=int(confusion[:, -1].sum()),
+        )
+
+    def proportion(self, hits: Bools, among: Bools | None = None) -> Score:
+        """The share of hits, in a domain if one is given."""
+        design, strata = self._design, self._strata
+        if among is not None and not among.all():
+            hits, strata = hits[among], strata[among]
+            audited = np.bincount(strata, minlength=len(design.sizes))
+            design = replace(design, audited=audited, pooled=True)
+        score, _ = self._mean(design, strata, hits, lowest=0)
+        return score if self.weighted else replace(score, correct=int(hits.sum()), n=len(hits))
+
+    def paired(self, first: Bools, second: Bools, draws: Floats) -> tuple[Score, str, float]:
+        """The difference between two shares of hits, with the name and p-value of its test.
+
+        `draws` are the resamples' differences.
+        """
+        gains = first.astype(int) - second
+        if self.weighted:
+            score, spread = self._mean(self._design, self._strata, gains, lowest=-1)
+            return score, "weighted McNemar", _p_value(score.estimate or 0.0, spread)
+        wins, losses = int((gains > 0).sum()), int((gains < 0).sum())
+        p = 1.0 if wins == losses else 2 * float(bdtr(min(wins, losses), wins + losses, 0.5))
+        return (
+            bootstrap_score(float(gains.mean()), draws, self._conf),
+            "McNemar's exact",
+            min(p, 1.0),
+        )
+
+    def _mean(
+        self, design: SamplingDesign, strata: Ints, values: Bools | Ints, lowest: float
+    ) -> tuple[Score, Spread]:
+        """For values from `lowest` to 1."""
+        tally = Tally.of(design, strata, [values[:, None]], [[lowest], [1]])
+        spread = Spread(tally, tally.values[0], finite=False, textbook=not self.weighted)
+        mean = tally.mean(tally.values[0])
+        below, above = spread.margins(critical_value(self._conf))
+        limits = np.clip([mean, mean - below, mean + above], lowest, 1)
+        return Score(*limits.ravel().tolist()), spread
+
+
+def _p_value(difference: float, spread: Spread) -> float:
+    """The level at which the interval reaches zero. Tango's test of no difference is McNemar's."""
+    from scipy.optimize import brentq  # slow to import
+
+    def beyond(z: float) -> float:
+        return abs(difference) - float(spread.margins(z)[0 if difference > 0 else 1, 0])
+
+    if beyond(_Z_STEP) <= 0:
+        return 1.0
+    highest = _Z_LIMIT - _Z_STEP
+    z = highest if beyond(highest) > 0 else brentq(beyond, _Z_STEP, highest)
+    return 2 * float(ndtr(-(z - z % _Z_STEP)))
 
 
 def bootstrap_score(estimate: float, draws: Floats, conf: float, if_undefined: str = "") -> Score:
@@ -126,10 +187,3 @@ def bootstrap_score(estimate: float, draws: Floats, conf: float, if_undefined: s
         return Score(estimate, reason="It is undefined in every resample.")
     low, high = np.quantile(defined, [(1 - conf) / 2, (1 + conf) / 2])
     return Score(estimate, float(low), float(high))
-
-
-def _proportion(hits: Bools, among: Bools, conf: float, weighting: Weighting | None) -> Score:
-    if weighting is not None:
-        return Score(*weighting.proportion(hits, among, conf))
-    correct, n = int(hits[among].sum()), int(among.sum())
-    return Score(correct / n, *wilson_limits(correct, n, conf), correct=correct, n=n)

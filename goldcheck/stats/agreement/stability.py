@@ -1,14 +1,15 @@
 """How far two codings of the same units differ."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from goldcheck.stats.agreement.scores import NO_ANSWER
-from goldcheck.stats.inputs import Labels, check_conf, encode_aligned
+from goldcheck.stats.agreement.scores import NO_ANSWER, Scorer
+from goldcheck.stats.inputs import Labels, check_conf, encode_aligned, unused_name
 from goldcheck.stats.result import Block, Result, level
-from goldcheck.stats.survey.intervals import wilson_limits
+from goldcheck.stats.survey.sample import Sample
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -43,21 +44,22 @@ def label_stability(
     """The labels are aligned by position. No answer is a label of its own."""
     check_conf(conf)
     names, codes = encode_aligned({"reference": reference, "other": other}, categories)
-    n, n_moved = len(codes["other"]), int((codes["reference"] != codes["other"]).sum())
-    names = [*names, NO_ANSWER]
-    before, after = (np.bincount(c % len(names), minlength=len(names)) for c in codes.values())
+    names = [*names, unused_name(NO_ANSWER, names)]
+    first, second = (column % len(names) for column in codes.values())  # MISSING is the last
+    n, n_moved = len(first), int((first != second).sum())
+    before, after = (np.bincount(column, minlength=len(names)) for column in (first, second))
     shift = (after - before) / n
     largest = int(np.abs(shift).argmax())
     table = pd.DataFrame(
         {"category": names, "share_reference": before / n, "share_other": after / n, "shift": shift}
     )
-    low, high = wilson_limits(n_moved, n, conf)
+    moved = Scorer(Sample.of_audit(names, second, first), conf).proportion(first != second)
     return Stability(
         n=n,
         n_moved=n_moved,
         share_moved=n_moved / n,
-        ci_lo=low,
-        ci_hi=high,
+        ci_lo=cast(float, moved.ci_lo),
+        ci_hi=cast(float, moved.ci_hi),
         largest_shift=float(shift[largest]),
         largest_shift_category=names[largest] if shift[largest] else None,
         table=table if before[-1] or after[-1] else table[:-1],

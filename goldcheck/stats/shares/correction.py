@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from goldcheck.stats.agreement.scores import NO_ANSWER
-from goldcheck.stats.counts import count_labels
-from goldcheck.stats.inputs import MISSING, ROUNDING, Labels, check_choice, check_conf
+from goldcheck.stats.counts import cross_count
+from goldcheck.stats.inputs import MISSING, ROUNDING, Floats, Labels, unused_name, value_as_text
 from goldcheck.stats.linking import LinkBy
 from goldcheck.stats.result import Block, Result, counted, level, named
-from goldcheck.stats.shares.estimators import Audit, Estimator, labels_worth
-from goldcheck.stats.shares.frames import Frame, build_frame
-from goldcheck.stats.shares.simple import Interval
+from goldcheck.stats.shares.estimators import Estimator, Estimators, Interval, check_options
+from goldcheck.stats.shares.frames import link_frames
 from goldcheck.stats.survey.plausibility import implausible_labels
+from goldcheck.stats.survey.sample import Sample
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -42,14 +42,14 @@ class Correction(Result):
     n_audit: int
     n_audit_parse_failures: int
     n_unaudited: int = 0
-    n_gold_unmatched: int
+    n_gold_unmatched: int = 0
     accuracy_audit: float | None
     protocol_hash: str | None = None
     protocol_label: str | None = None
     conf: float
     interval: Interval
     estimator: Estimator
-    link_by: LinkBy
+    link_by: LinkBy = "id"
     sealed: bool = False
     notes: tuple[str, ...] = ()
 
@@ -101,88 +101,130 @@ def gold_correct(
     could not have been drawn. If `gold` has `split`, only its "test" rows count. `categories` is
     the codebook and fixes the order of the rows; by default they are the labels seen, sorted.
     """
-    check_conf(conf)
-    check_choice("interval", interval, get_args(Interval))
-    check_choice("estimator", estimator, get_args(Estimator))
-    frame = build_frame(coded, gold, categories)
-    counts, parsed = frame.corpus_counts, frame.model[frame.rows] != MISSING
-    n_failures = int(counts[:, -1].sum())
-    parsed_counts = counts.copy()
-    parsed_counts[:, -1] = 0
-    audit = frame.audit(parsed_counts, parsed, conf, interval)
+    sample, link_by, n_unmatched = link_frames(coded, gold, categories)
+    result = correct_sample(sample, conf=conf, interval=interval, estimator=estimator)
+    return replace(result, link_by=link_by, n_gold_unmatched=n_unmatched)
 
-    def table(audit: Audit) -> pd.DataFrame:
-        shares = audit.shares(estimator)._asdict()
-        columns = {"category": frame.names, "share_naive": audit.naive, **shares}
-        return pd.DataFrame(columns).rename(columns={"estimate": "share_corrected"})
 
-    everyone = np.ones(len(parsed), bool)
-    estimators, worth = _side_by_side(audit, frame.names)
-    odd = _implausible(frame)
+def correct_sample(
+    sample: Sample,
+    *,
+    conf: float = 0.95,
+    interval: Interval = "score",
+    estimator: Estimator = "difference",
+) -> Correction:
+    """`gold_correct` for units that are aligned already."""
+    check_options(conf, interval, estimator)
+
+    def correct(domain: Sample) -> tuple[pd.DataFrame, Estimators]:
+        found = Estimators.of(domain, conf, interval)
+        naive = {"category": domain.names, "share_naive": domain.mean(domain.model)}
+        return pd.DataFrame(naive | found.shares(estimator)._asdict()), found
+
+    parsed = sample.parsed()
+    n_corpus, n_audit = int(parsed.design.sizes.sum()), len(parsed.audited)
+    n_failures = int(sample.design.sizes.sum()) - n_corpus
+    table, found = correct(parsed)
+    estimators, worth = _side_by_side(table, found, n_audit, n_corpus)
+    odd = implausible_names(sample)
     result = Correction(
-        table=table(audit),
-        whole_corpus=table(frame.audit(counts, everyone, conf, interval)) if n_failures else None,
-        unaudited=_unaudited(frame),
+        table=table,
+        whole_corpus=correct(sample)[0] if n_failures else None,
+        unaudited=_unaudited(sample),
         estimators=estimators,
         labels_worth=worth,
         implausible=bool(odd),
-        n_strata=frame.n_strata,
-        n_corpus=audit.n_corpus,
+        n_strata=len(sample.design.sizes),
+        n_corpus=n_corpus,
         n_parse_failures=n_failures,
-        n_audit=audit.n_audit,
-        n_audit_parse_failures=len(parsed) - audit.n_audit,
-        n_unaudited=int((~frame.covered).sum()),
-        n_gold_unmatched=frame.n_unmatched,
-        accuracy_audit=audit.accuracy,
+        n_audit=n_audit,
+        n_audit_parse_failures=len(sample.audited) - n_audit,
+        n_unaudited=int((~sample.covered).sum()),
+        accuracy_audit=_accuracy(parsed) if n_audit else None,
         conf=conf,
         interval=interval,
         estimator=estimator,
-        link_by=frame.link_by,
     )
-    notes = (*design_notes(frame), *_audit_notes(result), *_share_notes(result))
+    notes = (*design_notes(sample, odd), *_audit_notes(result), *_share_notes(result))
     return replace(result, notes=notes)
 
 
-def _side_by_side(audit: Audit, names: list[str]) -> tuple[pd.DataFrame, float | None]:
-    human, (tuned, lam) = audit.at(0.0), audit.tuned
-    table = pd.DataFrame({"category": names, "share_naive": audit.naive})
-    for name, shares in {"human": human, "corrected": audit.difference, "tuned": tuned}.items():
-        table[f"share_{name}"] = shares.estimate
-        table[f"ci_lo_{name}"], table[f"ci_hi_{name}"] = shares.ci_lo, shares.ci_hi
-    n = audit.n_audit
-    variances = np.array([human.estimate * (1 - human.estimate) * n / max(n - 1, 1), tuned.se**2])
-    table["lambda_tuned"] = lam
-    table["labels_worth"] = labels_worth(variances[0], variances[1], audit.n_corpus)
-    overall = float(labels_worth(variances[0].sum(), variances[1].sum(), audit.n_corpus))
+def _side_by_side(
+    main: pd.DataFrame, found: Estimators, n_audit: int, n_corpus: int
+) -> tuple[pd.DataFrame, float | None]:
+    human, (tuned, lam) = found.at(0.0), found.tuned
+    columns: dict[str, Any] = {name: main[name] for name in ("category", "share_naive")}
+    for name, shares in {"human": human, "corrected": found.difference, "tuned": tuned}.items():
+        columns[f"share_{name}"] = shares.share_corrected
+        columns[f"ci_lo_{name}"], columns[f"ci_hi_{name}"] = shares.ci_lo, shares.ci_hi
+    unit_variance = human.share_corrected * (1 - human.share_corrected)
+    unit_variance *= n_audit / max(n_audit - 1, 1)
+    worth = _labels_worth(unit_variance, tuned.se**2, n_corpus)
+    overall = float(_labels_worth(unit_variance.sum(), (tuned.se**2).sum(), n_corpus))
+    table = pd.DataFrame(columns | {"lambda_tuned": lam, "labels_worth": worth})
     return table, None if np.isnan(overall) else overall
 
 
-def _unaudited(frame: Frame) -> pd.DataFrame | None:
-    if frame.covered.all():
+def _labels_worth(unit_variance: Floats, variance: Floats, n_corpus: int) -> Floats:
+    """The size of the simple random sample of human labels whose mean has this `variance`.
+
+    NaN where the audit shows no variance: it cannot tell then.
+    """
+    known = (unit_variance > ROUNDING) & (variance > 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(known, 1 / (variance / unit_variance + 1 / max(n_corpus, 1)), np.nan)
+
+
+def _accuracy(sample: Sample) -> float:
+    """The weighted share of the audit on which the model agrees with gold in every column."""
+    agrees = (sample.human == sample.model[sample.audited]).reshape(len(sample.audited), -1)
+    design, strata = sample.design, sample.strata[sample.audited]
+    weights = design.relative_weights
+    right = np.bincount(strata, agrees.all(axis=1), len(weights))
+    return float(weights @ right / (weights @ design.audited))
+
+
+def _unaudited(sample: Sample) -> pd.DataFrame | None:
+    if sample.covered.all():
         return None
-    counts = count_labels(frame.model[~frame.covered], len(frame.names))
-    shares = counts / (counts.sum() or np.nan)
-    return pd.DataFrame({"category": frame.names, "n": counts, "share_naive": shares})
+    group = np.where(sample.answered & ~sample.covered, 0, MISSING)
+    counts, shares = sample.totals(sample.model, group, 1), sample.means(sample.model, group, 1)
+    return pd.DataFrame({"category": sample.names, "n": counts[0], "share_naive": shares[0]})
 
 
-def _implausible(frame: Frame) -> list[str]:
-    if not len(frame.rows):
+def implausible_names(sample: Sample) -> list[str]:
+    """The model's labels that the audit has too many or too few of, where a unit has just one."""
+    if sample.model.ndim > 1 or not len(sample.audited):
         return []
-    flagged = implausible_labels(frame.corpus_counts, frame.count(frame.rows))
-    return [name for name, odd in zip([*frame.names, NO_ANSWER], flagged, strict=True) if odd]
-
-
-def design_notes(frame: Frame) -> Iterator[str]:
-    """What is doubtful about the way that the audit was drawn."""
-    if odd := _implausible(frame):
-        yield (
-            f"The audit does not look like a random draw: it has too many or too few units that "
-            f"the model labelled {named(odd)}. If it was picked by hand, by label or from part of "
-            "the corpus, the corrected shares are wrong. Declare its strata, or draw a new one."
+    corpus, audit = (
+        cross_count(
+            sample.strata[units], len(sample.design.sizes), sample.model[units], len(sample.names)
         )
-    yield from frame.notes
-    design = frame.design
-    if frame.n_strata > 1 and (alone := (design.audited == 1) & (design.sizes > 1)).any():
+        for units in (slice(None), sample.audited)
+    )
+    names = [*sample.names, unused_name(NO_ANSWER, sample.names)]
+    return [names[i] for i in np.flatnonzero(implausible_labels(corpus, audit))]
+
+
+def design_notes(sample: Sample, implausible: list[str]) -> Iterator[str]:
+    """What is doubtful about the way that the audit was drawn."""
+    if implausible:
+        yield (
+            "The audit does not look like a random draw: it has too many or too few units that "
+            f"the model labelled {named(implausible)}. If it was picked by hand, by label or from "
+            "part of the corpus, the corrected shares are wrong. Declare its strata, or draw a new "
+            "one."
+        )
+    # A blank is no stratum at all.
+    if empty := [stratum for stratum in sample.left_out if str(stratum).strip()]:
+        units = counted(sum(sample.left_out[stratum] for stratum in empty), "unit")
+        yield (
+            f"No test unit was audited in the stratum of {units} "
+            f"({named(sorted(map(value_as_text, empty)))}), so they count as unaudited."
+        )
+    yield from sample.notes
+    design = sample.design
+    if len(design.sizes) > 1 and (alone := (design.audited == 1) & (design.sizes > 1)).any():
         yield (
             f"The strata of {counted(int(design.sizes[alone].sum()), 'unit')} have one audited "
             "unit each, so the intervals assume the largest variance there. Audit more of them."

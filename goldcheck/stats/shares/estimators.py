@@ -1,51 +1,67 @@
-"""The human-only, difference and tuned estimators of shares, under any design."""
+"""The human-only, difference and tuned estimators of shares and other means."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from itertools import product
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
-from goldcheck.stats.counts import Cells
-from goldcheck.stats.inputs import Floats, Ints
-from goldcheck.stats.shares.simple import Interval, Shares, estimate_shares
-from goldcheck.stats.survey.design import SamplingDesign
+from goldcheck.stats.counts import group_sums
+from goldcheck.stats.inputs import Floats, check_choice, check_conf
 from goldcheck.stats.survey.intervals import critical_value
-from goldcheck.stats.survey.variance import StratifiedSample
+from goldcheck.stats.survey.sample import Sample
+from goldcheck.stats.survey.variance import Spread, Tally
 
 Estimator = Literal["difference", "tuned"]
+Interval = Literal["score", "wald"]
 
 # λ is tuned only where the model gave the category to this many audited units, and withheld it.
 MIN_TO_TUNE = 10
 
 
-class Audit:
-    """An audit's cells, and the corpus's counts of model labels, with strata on the first axis.
+class Shares(NamedTuple):
+    share_corrected: Floats
+    se: Floats
+    ci_lo: Floats
+    ci_hi: Floats
 
-    The other axes, such as (categories,) or (replications, categories), are those of the results.
+
+def check_options(conf: float, interval: Interval, estimator: Estimator) -> None:
+    check_conf(conf)
+    check_choice("interval", interval, get_args(Interval))
+    check_choice("estimator", estimator, get_args(Estimator))
+
+
+@dataclass(frozen=True)
+class Estimators:
+    """λ · the corpus's mean prediction + the audit's mean of (human − λ · prediction).
+
+    `pairs` tallies the human and the predicted values. What it is too small to estimate is NaN.
     """
 
-    def __init__(
-        self,
-        design: SamplingDesign,
-        cells: Cells,
-        corpus: Ints,
-        *,
-        conf: float = 0.95,
-        interval: Interval = "score",
-    ) -> None:
-        self._design, self.cells, self._corpus = design, cells, corpus
-        self._conf, self._interval = conf, interval
-        self._shape = cells.both.shape[1:]
-        self.n_corpus, self.n_audit = int(design.sizes.sum()), int(design.audited.sum())
-        self.naive: Floats = corpus.sum(axis=0) / (self.n_corpus or np.nan)
+    pairs: Tally
+    corpus_mean: Floats
+    textbook: bool  # whether a fixed λ gets the score interval without its safeguards
+    conf: float = 0.95
+    interval: Interval = "score"
+    bounds: tuple[float, float] = (0, 1)
 
-    @property
-    def accuracy(self) -> float | None:
-        """The weighted share of the audit on which the model agrees with gold."""
-        if not self.n_audit:
-            return None
-        expansion = self._design.expansion / self._design.expansion.max()
-        return float(expansion @ self.cells.both.sum(axis=1) / (expansion @ self._design.audited))
+    @classmethod
+    def of(cls, sample: Sample, conf: float = 0.95, interval: Interval = "score") -> Self:
+        design, rows = sample.design, sample.audited
+        matrices = [sample.matrix(sample.human), sample.matrix(sample.predicted[rows])]
+        textbook = len(design.sizes) == 1 and sample.predicted.ndim == 1 and sample.weight is None
+        humans: Sequence[Any] = sample.bounds
+        predictions = humans if textbook or not len(rows) else sample.predicted_range()
+        extremes = list(product(humans, predictions))
+        if sample.weight is not None and len(rows):
+            scale, unseen = _weight_scales(sample, sample.weight)
+            matrices = [scale * matrix for matrix in matrices]
+            extremes = [(unseen * human, unseen * predicted) for human, predicted in extremes]
+        pairs = Tally.of(design, sample.strata[rows], matrices, extremes)
+        return cls(pairs, sample.mean(sample.predicted), textbook, conf, interval, sample.bounds)
 
     def shares(self, estimator: Estimator) -> Shares:
         return self.tuned[0] if estimator == "tuned" else self.difference
@@ -56,65 +72,57 @@ class Audit:
 
     def at(self, lam: float) -> Shares:
         """The estimator with a fixed λ. 0 uses the human labels alone."""
-        if len(self._design.sizes) > 1 and self.n_audit:
-            return self._weighted(lam, np.array([1 - lam, 1, -lam, 0])[:, None])
-        return estimate_shares(
-            Cells(*(cell.sum(axis=0) for cell in self.cells)),
-            self.naive,
-            n_audit=self.n_audit,
-            n_corpus=self.n_corpus,
-            conf=self._conf,
-            interval=self._interval,
-            lam=lam,
+        if not self.pairs.design.audited.any():
+            return Shares(*np.full((4, self.pairs.n_columns), np.nan))
+        human, predicted = self.pairs.values
+        return self._shares(
+            lam, Spread(self.pairs, human - lam * predicted, textbook=self.textbook)
         )
 
     @cached_property
     def tuned(self) -> tuple[Shares, Floats]:
-        """Shares post-stratified on the model's label, and the λ that this amounts to."""
-        n_chosen = self.cells.model.sum(axis=0)
-        tunable = np.minimum(n_chosen, self.n_audit - n_chosen) >= MIN_TO_TUNE
-        if len(self._design.sizes) > 1 and self.n_audit:
+        """The regression estimator and its λ. For 0/1 predictions it is post-stratification."""
+        pairs, column, design = self.pairs, self.pairs.column, self.pairs.design
+        if not (n := design.audited.sum()):
+            return self.difference, np.full(pairs.n_columns, np.nan)
+        (human, predicted), (human_mean, predicted_mean) = pairs.values, self._audit_means
+        centred = predicted - predicted_mean[column]
+        n_above = np.bincount(column, pairs.count * (centred > 0))
+        tunable = np.minimum(n_above, n - n_above) >= MIN_TO_TUNE
+        if len(design.sizes) > 1:
             # Many light units must not hide that the heavy strata are too thin to tune on.
-            expected = np.minimum(self.naive, 1 - self.naive) * self._design.effective_size
-            tunable &= expected >= MIN_TO_TUNE / 2
+            share = (self.corpus_mean - self.bounds[0]) / np.ptp(self.bounds)
+            effective_size = 1 / (design.weights**2 @ design.audited)  # Kish's
+            tunable &= np.minimum(share, 1 - share) * effective_size >= MIN_TO_TUNE / 2
         if not tunable.any():
-            return self.difference, np.full(self._shape, 1.0 if self.n_audit else np.nan)
-        both, gold_only, model_only, _ = self._sample.proportions
-        chosen = np.where(tunable.ravel(), both + model_only, 0.5)
-        hit, missed = both / chosen, gold_only / (1 - chosen)
-        naive = np.broadcast_to(self.naive, self._shape).ravel()
-        # Residuals, scaled by how far the audit under-represents their side of the model's label.
-        inside, outside = naive / chosen, (1 - naive) / (1 - chosen)
-        residuals = [inside * (1 - hit), outside * (1 - missed), -inside * hit, -outside * missed]
-        lam = (hit - missed).reshape(self._shape)
-        shares = self._weighted(lam, np.array(residuals))
+            return self.difference, np.ones(pairs.n_columns)
+        variance = np.where(tunable, pairs.mean(centred * predicted), np.inf)
+        lam = pairs.mean(centred * human) / variance
+        # Calibration weights scale up the residuals of the predictions that the audit is short of.
+        calibration = 1 + ((self.corpus_mean - predicted_mean) / variance)[column] * centred
+        residuals = calibration * (human - human_mean[column] - lam[column] * centred)
+        shares = self._shares(lam, Spread(pairs, residuals))
         return Shares(*np.where(tunable, shares, self.difference)), np.where(tunable, lam, 1.0)
 
-    def _weighted(self, lam: float | Floats, values: Floats) -> Shares:
-        both, gold_only, model_only, _ = self._sample.proportions.reshape(4, *self._shape)
-        estimate = both + gold_only + lam * (self.naive - both - model_only)
-        z = critical_value(self._conf)
-        se, below, above = (part.reshape(self._shape) for part in self._sample.spread(values, z))
-        if self._interval == "wald":
-            below = above = z * se
-        return Shares(estimate, se, estimate - below, estimate + above)
-
     @cached_property
-    def _sample(self) -> StratifiedSample:
-        design, n_strata = self._design, len(self._design.sizes)
-        cells = [cell.reshape(n_strata, -1) for cell in self.cells]
-        neither = design.audited[:, None] - cells[0] - cells[1] - cells[2]
-        corpus = np.broadcast_to(self._corpus, self.cells.both.shape).reshape(n_strata, -1)
-        chosen, withheld = corpus > 0, corpus < design.sizes[:, None]
-        possible = np.array([chosen, withheld, chosen, withheld])
-        return StratifiedSample(design, np.array([*cells, neither]), possible)
+    def _audit_means(self) -> list[Floats]:
+        return [self.pairs.mean(values) for values in self.pairs.values]
+
+    def _shares(self, lam: float | Floats, spread: Spread) -> Shares:
+        human_mean, predicted_mean = self._audit_means
+        estimate = human_mean + lam * (self.corpus_mean - predicted_mean)
+        z = critical_value(self.conf)
+        below, above = spread.margins(z) if self.interval == "score" else [z * spread.se] * 2
+        return Shares(estimate, spread.se, estimate - below, estimate + above)
 
 
-def labels_worth(unit_variance: Floats, variance: Floats, n_corpus: int) -> Floats:
-    """The size of the simple random sample of human labels whose mean has this `variance`.
+def _weight_scales(sample: Sample, weight: Floats) -> tuple[Floats, Floats]:
+    """The weight of each audited unit, and of an unseen one in each stratum, over the mean weight.
 
-    NaN where the audit shows no variance: it cannot tell then.
+    The sum of the weights is known, so a weighted mean is the plain mean of values scaled by these.
+    An unseen unit gets Σw²/Σw. With no error seen, that gives Wilson's limit at Kish's sample size.
     """
-    known = (unit_variance > 0) & (variance > 0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(known, 1 / (variance / unit_variance + 1 / max(n_corpus, 1)), np.nan)
+    sizes = sample.design.sizes
+    total, squares = (group_sums(sample.strata, len(sizes), weight**p)[:, None] for p in (1, 2))
+    mean = total.sum() / sizes.sum() or 1.0
+    return weight[sample.audited, None] / mean, squares / np.where(total, total, 1) / mean

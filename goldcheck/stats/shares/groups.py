@@ -3,28 +3,27 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
-from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from goldcheck.errors import InputError
-from goldcheck.stats.counts import cross_count
+from goldcheck.stats.counts import group_sums
 from goldcheck.stats.inputs import (
     MISSING,
     ROUNDING,
     Floats,
     Ints,
     Labels,
+    as_series,
     as_text,
-    check_choice,
-    check_conf,
+    unused_name,
 )
 from goldcheck.stats.result import Block, Result, counted, level, named
-from goldcheck.stats.shares.correction import design_notes
-from goldcheck.stats.shares.estimators import Estimator
-from goldcheck.stats.shares.frames import Frame, build_frame
-from goldcheck.stats.shares.simple import Interval, Shares
+from goldcheck.stats.shares.correction import design_notes, implausible_names
+from goldcheck.stats.shares.estimators import Estimator, Estimators, Interval, Shares, check_options
+from goldcheck.stats.shares.frames import link_frames
+from goldcheck.stats.survey.sample import Sample
 
 BLANK = "(blank)"
 MIN_AUDITED = 10
@@ -73,88 +72,92 @@ def gold_correct_by(
     one before it that has an estimate, and the last with the first. Otherwise a few groups are
     compared in all pairs, and many with the largest.
     """
-    check_conf(conf)
-    check_choice("interval", interval, get_args(Interval))
-    check_choice("estimator", estimator, get_args(Estimator))
-    frame = build_frame(coded, gold, categories)
-    groups, codes = _encode_groups(coded, by)
-    n_groups, k = len(groups), len(frame.names)
-    inside, outside = (
-        cross_count(codes[units], n_groups, frame.model[units], k)
-        for units in (frame.covered, ~frame.covered)
-    )
-    n_corpus = inside[:, :-1].sum(axis=1)
-    labelled = np.where(n_corpus[:, None] > 0, inside, outside)[:, :-1]
-    n_audit, shares = estimate_groups(frame, codes, n_groups, conf, estimator, interval)
-    with np.errstate(invalid="ignore"):
-        naive = labelled / labelled.sum(axis=1, keepdims=True)
-    counts = {"n_corpus": n_corpus, "n_unaudited": outside.sum(axis=1), "n_audit": n_audit}
-    table = pd.DataFrame(
-        {
-            "group": np.repeat(groups, k),
-            "category": frame.names * n_groups,
-            **{name: np.repeat(count, k) for name, count in counts.items()},
-            "share_naive": naive.ravel(),
-            **{name: part.ravel() for name, part in shares._asdict().items()},
-        }
-    ).rename(columns={"estimate": "share_corrected"})
-    known = ~np.isnan(shares.estimate).all(axis=1)
-    pairs = _pairs(np.flatnonzero(known).tolist(), groups, n_corpus, ordered)
-    result = GroupShares(
-        table=table,
-        differences=_differences(shares, pairs, groups, frame.names),
-        by=by,
-        ordered=ordered,
-        too_few=tuple(groups[i] for i in np.flatnonzero(~known)),
-        conf=conf,
-        estimator=estimator,
-    )
-    return replace(result, notes=(*design_notes(frame), *_notes(result, int(inside[:, -1].sum()))))
-
-
-def _encode_groups(coded: pd.DataFrame, by: str) -> tuple[list[str], Ints]:
-    """The groups sorted by name, with the blank one last, and each unit's place among them."""
+    sample, _, _ = link_frames(coded, gold, categories)
     if list(coded.columns).count(by) != 1:
         raise InputError(
             f"coded needs one column {by!r} to group by. "
             f"It has {named([str(column) for column in coded.columns])}."
         )
-    codes, found = pd.factorize(coded[by], use_na_sentinel=False)
-    names = as_text(pd.Series(found)).fillna(BLANK)
-    groups = sorted(set(names), key=lambda name: (name == BLANK, name))
-    if len(groups) > MAX_GROUPS:
+    return correct_sample_by(
+        sample, coded[by], by, ordered=ordered, conf=conf, interval=interval, estimator=estimator
+    )
+
+
+def correct_sample_by(
+    sample: Sample,
+    groups: Labels,
+    by: str,
+    *,
+    ordered: bool = False,
+    conf: float = 0.95,
+    interval: Interval = "score",
+    estimator: Estimator = "difference",
+) -> GroupShares:
+    """`gold_correct_by` for aligned units. `groups` has each one's group, and `by` names them."""
+    check_options(conf, interval, estimator)
+    if len(groups) != len(sample.strata):
+        raise InputError(f"{by!r} has {len(groups):,} values. Give one for each unit.")
+    names, codes, blank = _encode_groups(groups, by)
+    n_groups, k = len(names), len(sample.names)
+    members = np.where(sample.covered & sample.answered, codes, MISSING)
+    n_corpus, n_unaudited, n_audit = (
+        group_sums(part, n_groups)
+        for part in (members, codes[~sample.covered], members[sample.audited])
+    )
+    known = np.flatnonzero(n_audit >= np.clip(n_corpus, 1, MIN_AUDITED))
+    shares, units = np.full((4, n_groups, k), np.nan), pd.Series(members).groupby(members).indices
+    for group in known:
+        domain = sample.domain(np.asarray(units[group]))
+        shares[:, group] = Estimators.of(domain, conf, interval).shares(estimator)
+    # A group with no member is described by its unaudited units.
+    described = np.where(sample.answered & (n_corpus == 0)[codes], codes, members)
+    counts = {"n_corpus": n_corpus, "n_unaudited": n_unaudited, "n_audit": n_audit}
+    table = pd.DataFrame(
+        {
+            "group": np.repeat(names, k),
+            "category": sample.names * n_groups,
+            **{name: np.repeat(count, k) for name, count in counts.items()},
+            "share_naive": sample.means(sample.model, described, n_groups).ravel(),
+            **Shares(*shares.reshape(4, -1))._asdict(),
+        }
+    )
+    pairs = _pairs(known.tolist(), blank, n_corpus, ordered)
+    result = GroupShares(
+        table=table,
+        differences=_differences(shares, pairs, names, sample.names),
+        by=by,
+        ordered=ordered,
+        too_few=tuple(names[i] for i in np.setdiff1d(range(n_groups), known)),
+        conf=conf,
+        estimator=estimator,
+    )
+    n_failures = int(sample.design.sizes.sum() - n_corpus.sum())
+    notes = (*design_notes(sample, implausible_names(sample)), *_notes(result, n_failures))
+    return replace(result, notes=notes)
+
+
+def _encode_groups(groups: Labels, by: str) -> tuple[list[str], Ints, int]:
+    """The names in order, each unit's place among them, and the last place, of units with none."""
+    codes, found = pd.factorize(as_series(by, groups), use_na_sentinel=False)
+    labels = as_text(pd.Series(found))
+    # Stored results have a group that is really called `BLANK` after the other named ones.
+    names = sorted(set(labels.dropna()), key=lambda name: (name == BLANK, name))
+    blank = len(names)
+    if labels.hasnans:
+        names.append(unused_name(BLANK, names))
+        labels = labels.fillna(names[blank])
+    if len(names) > MAX_GROUPS:
         raise InputError(
-            f"{by!r} has {len(groups):,} different values, and the limit is {MAX_GROUPS:,}. "
+            f"{by!r} has {len(names):,} different values, and the limit is {MAX_GROUPS:,}. "
             "Group by a coarser column."
         )
-    return groups, pd.Index(groups).get_indexer(pd.Index(names))[codes]
+    return names, pd.Index(names).get_indexer(pd.Index(labels))[codes], blank
 
 
-def estimate_groups(
-    frame: Frame,
-    codes: Ints,
-    n_groups: int,
-    conf: float,
-    estimator: Estimator,
-    interval: Interval = "score",
-) -> tuple[Ints, Shares]:
-    """Each group's number of audit pairs, and shares of the shape (groups, categories)."""
-    codes = np.where(frame.covered & (frame.model != MISSING), codes, n_groups)
-    sizes = np.bincount(codes, minlength=n_groups + 1)
-    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes))
-    audited = codes[frame.rows]
-    n_audit = np.bincount(audited, minlength=n_groups + 1)[:-1]
-    shares = np.full((4, n_groups, len(frame.names)), np.nan)
-    for group in np.flatnonzero(n_audit >= np.clip(sizes[:-1], 1, MIN_AUDITED)):
-        audit = frame.audit(frame.count(members[group]), audited == group, conf, interval)
-        shares[:, group] = audit.shares(estimator)
-    return n_audit, Shares(*shares)
-
-
-def _pairs(known: list[int], groups: list[str], sizes: Ints, ordered: bool) -> Ints:
+def _pairs(known: list[int], blank: int, sizes: Ints, ordered: bool) -> Ints:
     """Rows of (versus, group)."""
     if ordered:
-        periods = [i for i in known if groups[i] != BLANK]
+        periods = [i for i in known if i != blank]
         pairs = list(pairwise(periods))
         if len(periods) > 2:  # neighbours alone miss a slow trend
             pairs.append((periods[0], periods[-1]))
@@ -166,25 +169,20 @@ def _pairs(known: list[int], groups: list[str], sizes: Ints, ordered: bool) -> I
     return np.array(pairs, np.int64).reshape(-1, 2)
 
 
-def difference_limits(first: Shares, second: Shares) -> tuple[Floats, Floats, Floats]:
-    """First less second, with limits from those of two independent estimates (MOVER)."""
-    difference = first.estimate - second.estimate
-    below = np.hypot(first.estimate - first.ci_lo, second.ci_hi - second.estimate)
-    above = np.hypot(first.ci_hi - first.estimate, second.estimate - second.ci_lo)
-    return difference, difference - below, difference + above
-
-
-def _differences(shares: Shares, pairs: Ints, groups: list[str], names: list[str]) -> pd.DataFrame:
-    versus, group = (Shares(*(part[side] for part in shares)) for side in pairs.T)
-    difference, low, high = (part.T.ravel() for part in difference_limits(group, versus))
+def _differences(shares: Floats, pairs: Ints, groups: list[str], names: list[str]) -> pd.DataFrame:
+    """Each difference's limits come from those of its two independent estimates (MOVER)."""
+    versus, group = (Shares(*shares[:, side].swapaxes(1, 2).reshape(4, -1)) for side in pairs.T)
+    difference = group.share_corrected - versus.share_corrected
+    below = np.hypot(group.share_corrected - group.ci_lo, versus.ci_hi - versus.share_corrected)
+    above = np.hypot(group.ci_hi - group.share_corrected, versus.share_corrected - versus.ci_lo)
     return pd.DataFrame(
         {
             "category": np.repeat(names, len(pairs)),
             "group": [groups[i] for i in pairs[:, 1]] * len(names),
             "versus": [groups[i] for i in pairs[:, 0]] * len(names),
             "difference": difference,
-            "ci_lo": low,
-            "ci_hi": high,
+            "ci_lo": difference - below,
+            "ci_hi": difference + above,
         }
     )
 

@@ -1,16 +1,16 @@
 """How many human labels an audit needs for intervals of a wanted width."""
 
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from goldcheck.errors import InputError
-from goldcheck.stats.counts import count_cells
+from goldcheck.stats.counts import cross_count, label_totals
 from goldcheck.stats.inputs import (
     Floats,
-    Ints,
     Labels,
     check_conf,
     check_count,
@@ -20,8 +20,6 @@ from goldcheck.stats.inputs import (
 from goldcheck.stats.result import Block, Result, counted, level
 from goldcheck.stats.survey.intervals import critical_value, score_margins
 
-# Standard errors by which the planned disagreement exceeds the expected one.
-_CAUTION = 1.0
 _SMALL_PILOT = 50
 
 
@@ -65,6 +63,8 @@ def plan_audit(
 
     Give a pilot's aligned `gold` and `model` labels, or the `accuracy` that you expect.
     """
+    from scipy.optimize.elementwise import find_root  # slow to import
+
     check_conf(conf)
     check_count("n_corpus", n_corpus, 1)
     if not (isinstance(width, Real) and 0 < width < 1):
@@ -72,10 +72,11 @@ def plan_audit(
     notes, n_pilot = [], None
     if gold is not None and model is not None and accuracy is None:
         names, codes = encode_aligned({"gold": gold, "model": model}, categories)
-        cells, n_pilot = count_cells(codes["gold"], codes["model"], len(names)), len(codes["gold"])
-        rate = (cells.gold_only + cells.model_only) / n_pilot
-        bias = (cells.gold_only - cells.model_only) / n_pilot
-        accuracy = float(cells.both.sum() / n_pilot)
+        n_pilot = len(codes["gold"])
+        confusion = cross_count(codes["gold"], len(names), codes["model"], len(names))
+        human, given, both = label_totals(confusion)
+        rate, bias = (human + given - 2 * both) / n_pilot, (human - given) / n_pilot
+        accuracy = float(both.sum() / n_pilot)
         notes.append("A pilot that tuned the prompt flatters the model, and plans too few labels.")
         if n_pilot < _SMALL_PILOT:
             notes.append(f"A pilot of {counted(n_pilot, 'unit')} gives only a rough plan.")
@@ -92,18 +93,16 @@ def plan_audit(
     else:
         raise InputError("Give either a pilot's gold and model labels, or an accuracy.")
 
-    # Bisection for each category at once. A census always suffices.
-    too_few, enough = np.zeros(len(names), np.int64), np.full(len(names), n_corpus)
-    while (enough - too_few > 1).any():
-        middle = (too_few + enough + 1) // 2
-        fits = _widths(middle, rate, bias, n_pilot, n_corpus, conf) <= width
-        too_few, enough = np.where(fits, too_few, middle), np.where(fits, middle, enough)
+    widths = partial(_widths, noise=_pilot_noise(rate, n_pilot), n_corpus=n_corpus, conf=conf)
+    # A census always suffices, so only a category for which one unit suffices has no root.
+    found = find_root(lambda *args: widths(*args) - width, (1, n_corpus), args=(rate, bias))
+    enough = np.ceil(np.where(found.success, found.x, 1)).astype(np.int64)
     n_test = int(enough.max())
-    widths = _widths(np.full(len(names), n_test), rate, bias, n_pilot, n_corpus, conf)
+    planned = widths(np.full(len(names), n_test), rate, bias)
     return AuditPlan(
         n_test=n_test,
         table=pd.DataFrame(
-            {"category": names, "disagreement": rate, "n_test": enough, "width": widths}
+            {"category": names, "disagreement": rate, "n_test": enough, "width": planned}
         ),
         width=width,
         n_corpus=n_corpus,
@@ -114,18 +113,25 @@ def plan_audit(
     )
 
 
+def _pilot_noise(rate: Floats, n_pilot: int | None) -> float:
+    """The pilot's part in the variance of the planned rate, as 1 / its effective size."""
+    if not n_pilot:
+        return 0.0
+    # The worst of many close categories is already an overestimate.
+    rivals = (rate > max(0, rate.max() - 2 * np.sqrt(rate.max() / n_pilot))).sum()
+    return float(1 / (n_pilot * max(1, rivals - 1)))
+
+
 def _widths(
-    n: Ints, rate: Floats, bias: Floats, n_pilot: int | None, n_corpus: int, conf: float
+    n: Floats, rate: Floats, bias: Floats, *, noise: float, n_corpus: int, conf: float
 ) -> Floats:
-    """The score interval's width if the audit disagrees a little more often than expected."""
-    effective = n / np.maximum(1 - n / n_corpus, 1e-9)
-    # Wilson's upper limit, for the luck of both the audit and the pilot.
-    noise = _CAUTION**2 / effective
-    if n_pilot:
-        # The worst of many close categories is already an overestimate.
-        rivals = (rate > max(0, rate.max() - 2 * np.sqrt(rate.max() / n_pilot))).sum()
-        noise += _CAUTION**2 / (n_pilot * max(1, rivals - 1))
-    rate = (rate + noise / 2 + np.sqrt(noise * rate * (1 - rate) + noise**2 / 4)) / (1 + noise)
+    """The score interval's width if the audit disagrees one standard error more than expected."""
+    effective = n / np.where(n < n_corpus, 1 - n / n_corpus, 1)
+    # Wilson's upper limit at z = 1, for the sampling error of both the audit and the pilot.
+    total = 1 / effective + noise
+    rate = (rate + total / 2 + np.sqrt(total * rate * (1 - rate) + total**2 / 4)) / (1 + total)
     counts = effective * np.array([(rate + bias) / 2, 1 - rate, (rate - bias) / 2]).clip(0)
-    below, above = score_margins(counts, np.array([1.0, 0, -1]), critical_value(conf))
+    deviations = np.array([[1], [0], [-1]]) - bias
+    column, z = np.tile(np.arange(len(n)), 3), critical_value(conf)
+    below, above = score_margins(column, counts.ravel(), deviations.ravel(), effective, z)
     return np.where(n < n_corpus, below + above, 0)

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from goldcheck.errors import InputError
-from goldcheck.stats.inputs import MISSING, Floats, Ints, Labels, as_series, check_count
+from goldcheck.stats.counts import group_sums
+from goldcheck.stats.inputs import MISSING, Floats, Ints, check_count
 
 # A stratum's part of a domain can stand as a stratum with this many audited units.
 _ENOUGH = 10
@@ -16,7 +17,7 @@ _ENOUGH = 10
 
 @dataclass(frozen=True)
 class SamplingDesign:
-    """For each stratum: its units, its audited units, and how many units each of those stands for.
+    """For each stratum: its units, its audited units, and their inverse inclusion probability.
 
     `pooled` marks a domain that cuts the strata too thin to estimate each one's mean. Its
     audited units keep the weights of their draw, and vary about their common mean.
@@ -49,40 +50,35 @@ class SamplingDesign:
         return np.asarray(self.expansion / (self.expansion @ self.audited))
 
     @property
-    def effective_size(self) -> float:
-        """Kish's: the number of equally weighted units that would be as precise."""
-        return float(1 / (self.weights**2 @ self.audited))
-
-    @property
-    def is_equal(self) -> bool:
-        return bool(np.ptp(self.expansion) <= 1e-12 * self.expansion.max())
+    def relative_weights(self) -> Floats:
+        """The heaviest is 1, so equal weights add up to whole numbers, with no rounding."""
+        return np.asarray(self.expansion / self.expansion.max())
 
 
-def encode_design(
-    strata: Labels | None, sizes: Mapping[Any, int] | None, n_units: int
-) -> tuple[Ints, SamplingDesign, int] | None:
-    """Each unit's stratum, the design, and the count of units in strata with no audited unit."""
-    if strata is None and sizes is None:
-        return None
-    if strata is None or not isinstance(sizes, Mapping | pd.Series):
-        raise InputError("Give both strata and sizes, a mapping from stratum to its count.")
-    codes, found = pd.factorize(as_series("strata", strata))
-    if len(codes) != n_units:
-        raise InputError(
-            f"strata has {len(codes):,} values and gold has {n_units:,}. Give one for each unit."
-        )
-    if (codes == MISSING).any():
+def stratify(
+    strata: pd.Series, audited: Ints, sizes: Mapping[Any, int] | None = None
+) -> tuple[Ints, SamplingDesign, dict[Any, int]]:
+    """Each unit's stratum as a code, the design, and the size of each stratum that is left out.
+
+    A stratum with no audited unit is left out, and its code is `MISSING`. The sizes are counted
+    in `strata` unless they are given.
+    """
+    codes, found = pd.factorize(strata)
+    if (codes[audited] == MISSING).any():
         raise InputError(
             "strata has a gap. A unit that could not have been drawn has no weight: leave it out."
         )
-    counts = dict(sizes.items())
-    names, audited = found.tolist(), np.bincount(codes)
-    for name, n in zip(names, audited, strict=True):
-        if name not in counts:
-            raise InputError(f"sizes lacks the stratum {name!r}. Give its number of units.")
-        check_count(f"The size of the stratum {name!r}", counts[name], int(n))
-    # In a fixed order, so that nothing drawn from them depends on the order of the units.
-    order = np.argsort([repr(name) for name in names])
-    population = np.array([counts[name] for name in names], np.int64)
-    design = SamplingDesign.of(population[order], audited[order])
-    return np.argsort(order)[codes], design, int(sum(counts.values()) - population.sum())
+    names, drawn = found.tolist(), np.bincount(codes[audited])
+    if sizes is None:
+        sizes = dict(zip(names, group_sums(codes, len(names)).tolist(), strict=True))
+    # Seeded draws go through the strata in this order, whatever the order of the units.
+    kept = np.array(sorted(np.flatnonzero(drawn), key=lambda h: repr(names[h])), np.int64)
+    left_out = dict(sizes.items())
+    for h in kept:
+        if names[h] not in left_out:
+            raise InputError(f"sizes lacks the stratum {names[h]!r}. Give its number of units.")
+        check_count(f"The size of the stratum {names[h]!r}", left_out[names[h]], int(drawn[h]))
+    population = np.array([left_out.pop(names[h]) for h in kept], np.int64)
+    places = np.full(len(names) + 1, MISSING)  # the code of a gap, -1, picks the extra entry
+    places[kept] = np.arange(len(kept))
+    return places[codes], SamplingDesign.of(population, drawn[kept]), left_out

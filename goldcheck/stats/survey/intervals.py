@@ -1,7 +1,4 @@
-"""Confidence limits from counts."""
-
-import math
-from typing import NamedTuple
+"""The score interval of a mean."""
 
 import numpy as np
 from scipy.special import ndtri
@@ -16,70 +13,56 @@ def critical_value(conf: float) -> float:
     return float(ndtri((1 + conf) / 2))
 
 
-def wilson_limits(successes: int, n: int, conf: float) -> tuple[float, float]:
-    z = critical_value(conf)
-    centre = successes + z**2 / 2
-    margin = z * math.sqrt(successes * (n - successes) / n + z**2 / 4)
-    low, high = (centre - margin) / (n + z**2), (centre + margin) / (n + z**2)
-    return (low if successes else 0.0), (high if successes < n else 1.0)
+def reach(column: Ints, deviation: Floats, n_columns: int) -> Floats:
+    """How far each column's deviations go below zero, and above it: of the shape (2, columns)."""
+    extremes = np.zeros((2, n_columns))
+    np.minimum.at(extremes[0], column, deviation)
+    np.maximum.at(extremes[1], column, deviation)
+    return np.abs(extremes)
 
 
-class Deviations(NamedTuple):
-    """The distinct values seen in many samples, less each sample's mean. Zeros can be left out."""
+def score_margins(column: Ints, count: Floats, deviation: Floats, n: Floats, z: float) -> Floats:
+    """How far each column's score interval reaches below and above its sample mean.
 
-    sample: Ints
-    units: Floats
-    value: Floats
-
-
-def score_margins(counts: Floats, values: Floats, z: float) -> tuple[Floats, Floats]:
-    """How far the score interval of a mean reaches below and above the sample mean.
-
-    The variable takes `values[i]` in `counts[i]` units; `counts` has one column for each
-    sample. The interval holds every mean that the multinomial score test accepts, so values
-    that were possible but not seen still widen it. For the values 0 and 1 it is Wilson's
-    interval, and for -1, 0 and 1 it is Tango's.
+    Of a column's `n` units, `count[i]` lie `deviation[i]` from that mean. The interval holds every
+    mean that the multinomial score test accepts, so a possible value with a count of 0 still widens
+    it. For the values 0 and 1 it is Wilson's interval, and for -1, 0 and 1 it is Tango's.
     """
-    n = counts.sum(axis=0)
-    deviations = values[:, None] - (values[:, None] * counts).sum(axis=0) / n
-    filled = counts > 0
-    seen = Deviations(np.nonzero(filled)[1], counts[filled], deviations[filled])
-    return margins_within(seen, n, deviations.min(axis=0), deviations.max(axis=0), z)
+    furthest = reach(column, deviation, len(n)).ravel()
+    seen = np.flatnonzero((count > 0) & (deviation != 0))
+    # A lower margin is the upper margin of the mirrored column.
+    both = np.concatenate([column[seen], column[seen] + len(n)])
+    value = np.concatenate([-deviation[seen], deviation[seen]])
+    margins = _upper_margins(both, np.tile(count[seen], 2), value, np.tile(n, 2), furthest, z)
+    return margins.reshape(2, -1)
 
 
-def margins_within(
-    seen: Deviations, n: Floats, lowest: Floats, highest: Floats, z: float
-) -> tuple[Floats, Floats]:
-    """`score_margins` for samples of size `n` whose possible deviations have these bounds."""
-    mirrored = seen._replace(value=-seen.value)
-    return _upper_margin(mirrored, n, -lowest, z), _upper_margin(seen, n, highest, z)
-
-
-def _upper_margin(seen: Deviations, n: Floats, highest: Floats, z: float) -> Floats:
+def _upper_margins(
+    column: Ints, count: Floats, value: Floats, n: Floats, highest: Floats, z: float
+) -> Floats:
     # With weights w and deviations e from the sample mean, the most likely distribution that
     # has a higher mean is proportional to w / (1 - tilt * e). Its score statistic is z² where
     # sum(w / (1 - tilt * e)) = 1 + z²/n, and its mean is then higher by z² / ((n + z²) * tilt).
     # The tilt stops at a ceiling, where an unseen top value starts to take probability.
-    sample, count, value = seen
-    size, target, weight = len(n), 1 + z**2 / n, count / n[sample]
+    size, target, weight = len(n), 1 + z**2 / n, count / n[column]
     up = value > 0
     with np.errstate(divide="ignore"):
-        ceiling = 1 / np.abs(np.maximum(highest, 0))
-        np.minimum.at(ceiling, sample[up], (1 - weight[up] / target[sample[up]]) / value[up])
-        tilt = np.minimum(z / np.sqrt(np.bincount(sample, count * value**2, size)), ceiling)
+        ceiling = 1 / highest
+        np.minimum.at(ceiling, column[up], (1 - weight[up] / target[column[up]]) / value[up])
+        tilt = np.minimum(z / np.sqrt(np.bincount(column, count * value**2, size)), ceiling)
 
-    moving = (np.bincount(sample, up, size) > 0) & (np.bincount(sample, value < 0, size) > 0)
+    moving = (np.bincount(column, up, size) > 0) & (np.bincount(column, ~up, size) > 0)
     for _ in range(_NEWTON_STEPS):
-        active, kept = np.flatnonzero(moving), moving[sample]
+        active, kept = np.flatnonzero(moving), moving[column]
         if not len(active):
             return np.asarray(z**2 / ((n + z**2) * tilt))
         # Newton's method on the reciprocal of the sum, which is concave and has no pole.
-        sample, weight, value, current = sample[kept], weight[kept], value[kept], tilt[active]
-        stretch = 1 / (1 - tilt[sample] * value)
+        column, weight, value, current = column[kept], weight[kept], value[kept], tilt[active]
+        stretch = 1 / (1 - tilt[column] * value)
         terms = weight * value * stretch
         # The sum less 1, written so that it keeps its precision near a census.
-        excess = current * np.bincount(sample, terms, size)[active]
-        slope = np.bincount(sample, terms * stretch, size)[active]
+        excess = current * np.bincount(column, terms, size)[active]
+        slope = np.bincount(column, terms * stretch, size)[active]
         step = (1 + excess) * (excess - z**2 / n[active]) / (target[active] * slope)
         tilt[active] = np.minimum(current - step, ceiling[active])
         moving[active] = np.abs(tilt[active] - current) > _TOLERANCE * current

@@ -1,117 +1,130 @@
-"""Standard errors and intervals for the weighted mean of a stratified sample."""
+"""The standard error and the interval of an audit's weighted mean residual, under any design."""
 
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from goldcheck.stats.inputs import Bools, Floats, Ints
+from goldcheck.stats.counts import cross_count, distinct_rows
+from goldcheck.stats.inputs import Floats, Ints
 from goldcheck.stats.survey.design import SamplingDesign
-from goldcheck.stats.survey.intervals import Deviations, margins_within
+from goldcheck.stats.survey.intervals import reach, score_margins
 
 # Stands in for the unaudited fraction of a census stratum, which is divided by.
 _ALMOST_NONE = 1e-9
 
 
-class Spread(NamedTuple):
-    se: Floats
-    below: Floats
-    above: Floats
+@dataclass(frozen=True)
+class Tally:
+    """Per-unit values with the equal ones merged, so that 0/1 columns cost next to nothing.
+
+    Entry i says that `count[i]` audited units of `stratum[i]` have `values[:, i]` in `column[i]`.
+    An entry with a count of 0 is an extreme that the stratum could hold.
+    """
+
+    design: SamplingDesign
+    n_columns: int
+    stratum: Ints
+    column: Ints
+    count: Ints
+    values: Floats
+
+    @classmethod
+    def of(
+        cls,
+        design: SamplingDesign,
+        strata: Ints,
+        matrices: Sequence[NDArray[Any]],
+        extremes: Iterable[Sequence[ArrayLike]],
+    ) -> Self:
+        """From matrices of the shape (audited units, columns), such as human and predicted values.
+
+        An extreme has a value for each matrix: a number, or an array by stratum and column.
+        """
+        shape = len(design.sizes), matrices[0].shape[1]
+        units, columns = np.divmod(np.flatnonzero(np.any(matrices, axis=0)), shape[1])
+        nonzero = (matrix[units, columns].astype(float) for matrix in matrices)
+        (stratum, column, *values), count, _ = distinct_rows(strata[units], columns, *nonzero)
+        entries = [(stratum, column, count, *values)]
+        n_nonzero = cross_count(strata[units], shape[0], columns, shape[1])[:, :-1]
+        zeros = design.audited[:, None] - n_nonzero
+        entries.append(np.broadcast_arrays(*zeros.nonzero(), zeros[zeros > 0], *[0] * len(values)))
+        entries += [np.broadcast_arrays(*np.indices(shape), 0, *extreme) for extreme in extremes]
+        stratum, column, count, *values = (
+            np.concatenate(parts, axis=None) for parts in zip(*entries, strict=True)
+        )
+        return cls(design, shape[1], stratum, column, count, np.array(values))
+
+    def mean(self, values: Floats) -> Floats:
+        """Each column's weighted audit mean, from a value for each entry."""
+        weights = self.design.relative_weights
+        totals = np.bincount(self.column, weights[self.stratum] * self.count * values)
+        return np.asarray(totals / (weights @ self.design.audited))
 
 
-class StratifiedSample:
-    """Audited units counted by kind, in many samples of one design.
-
-    `counts` has the shape (kinds, strata, samples). `possible`, which broadcasts to it, marks
-    the kinds that a stratum could hold. The last kind should be the usual one. Without `finite`
-    the mean is that of a process, not of this population.
+class Spread:
+    """The sampling error of `tally.mean(residuals)`.
 
     Each unit's weighted deviation from its stratum's mean is taken as one draw of a single
     variable, whose score interval is found. So an error that a heavy stratum could hide widens
     the interval once, where adding up each stratum's own interval would count it many times.
+
+    Without `finite` the mean is that of a process, not of this corpus. `textbook` leaves out the
+    small-sample safeguards, which for one stratum gives Wilson's or Tango's interval.
     """
 
     def __init__(
-        self, design: SamplingDesign, counts: Ints, possible: Bools, *, finite: bool = True
+        self, tally: Tally, residuals: Floats, *, finite: bool = True, textbook: bool = False
     ) -> None:
-        self._design = design
-        self.proportions: Floats = np.einsum("h,khs->ks", design.weights, counts)
+        design = tally.design
+        self._tally, self._textbook = tally, textbook
         self._unaudited = 1 - 1 / design.expansion if finite else np.ones(len(design.sizes))
-        # Counting 1/u units, each u times as heavy, applies the finite-population factor u.
-        self._copies = 1 / np.maximum(self._unaudited, _ALMOST_NONE)
-        self._step = design.weights / self._copies
-        possible = np.broadcast_to(possible, counts.shape)
-        self._stratum, self._sample = np.nonzero(self._telling(counts, possible))
-        self._counts = counts[:, self._stratum, self._sample]
-        self._possible = possible[:, self._stratum, self._sample]
+        self._count, self._deviations = _centred(tally, residuals, textbook)
+        n = design.audited.sum() if design.pooled else design.audited
+        self._bessel = np.broadcast_to(n / np.maximum(n - 1, 1), len(design.sizes))
+        scale = (design.weights**2 * self._unaudited * self._bessel)[tally.stratum]
+        self.se: Floats = np.sqrt(
+            np.bincount(tally.column, scale * self._count * self._deviations**2)
+        )
+        if textbook and design.audited.sum() == 1 and self._unaudited.any():
+            self.se[:] = np.nan
 
-    def _telling(self, counts: Ints, possible: Bools) -> Bools:
-        """Of the strata where every unit is of the usual kind, only the heaviest matter."""
-        audited = self._design.audited[:, None]
-        quiet = (counts[-1] == audited) & (audited > 1) & (not self._design.pooled)
-        telling = ~quiet
-        heaviest_first, samples = np.argsort(-self._step), np.arange(counts.shape[2])
-        for could_hold in possible[:-1]:
-            first = (quiet & could_hold)[heaviest_first].argmax(axis=0)
-            telling[heaviest_first[first], samples] = True
-        return np.asarray(telling)
-
-    def spread(self, values: Floats, z: float) -> Spread:
-        """For a variable with a value for each kind: of the shape (kinds, 1 or samples).
-
-        The margins are the score interval's, or Wald's where that is longer. The score interval
-        alone is too short on the side towards zero when one or two heavy errors were seen.
-        """
-        design, stratum, sample = self._design, self._stratum, self._sample
-        size = self.proportions.shape[1]
+    def margins(self, z: float) -> Floats:
+        """How far each column's interval reaches below and above: of the shape (2, columns)."""
+        tally, design, stratum = self._tally, self._tally.design, self._tally.stratum
         if not self._unaudited.any():
-            return Spread(*np.zeros((3, size)))
-        counts, deviations = self._deviations(np.broadcast_to(values, self.proportions.shape))
-        variances = (counts * deviations**2).sum(axis=0)
-        variances *= (design.weights**2 * self._unaudited)[stratum]
-        se = np.sqrt(np.bincount(sample, variances, size))
+            return np.zeros((2, tally.n_columns))
+        # Counting 1/u units, each u times as heavy, applies the finite-population factor u.
+        unaudited = np.maximum(self._unaudited, _ALMOST_NONE)
+        copies = (1 if self._textbook else self._bessel) / unaudited
+        n = np.full(tally.n_columns, design.audited @ copies)
+        weighted = self._deviations * (design.weights * unaudited)[stratum]
+        margins = n * score_margins(tally.column, self._count * copies[stratum], weighted, n, z)
+        if self._textbook:
+            return np.asarray(margins)
+        # The score interval is too short on the side towards zero when one or two heavy errors
+        # were seen. Near a census, it can be too short to hold one more unit.
+        uncertain = self._deviations * (self._unaudited > 0)[stratum]
+        one_unit = reach(tally.column, uncertain, tally.n_columns) / design.sizes.sum()
+        return np.asarray(np.maximum(np.maximum(margins, z * self.se), one_unit))
 
-        reachable = np.where(self._possible, deviations, 0)
-        reach = np.array([-reachable.min(axis=0), reachable.max(axis=0)])
-        lowest, highest = self._largest(reach * self._step[stratum])
-        # Near a census, the score interval can be too short to hold one more unit.
-        one_unit = self._largest(reach * (self._unaudited[stratum] > 0)) / design.sizes.sum()
-        deviations *= self._step[stratum]
-        kind, row = np.nonzero((counts > 0) & (deviations != 0))
-        copies = counts[kind, row] * self._copies[stratum[row]]
-        seen = Deviations(sample[row], copies, deviations[kind, row])
-        n = float(self._corrected_sizes() @ self._copies)
-        margins = n * np.array(margins_within(seen, np.full(size, n), -lowest, highest, z))
-        return Spread(se, *np.maximum(np.maximum(margins, z * se), one_unit))
 
-    def _largest(self, rows: Floats) -> Floats:
-        """Each row's largest value in each sample, over the telling strata."""
-        largest = np.zeros((len(rows), self.proportions.shape[1]))
-        for out, row in zip(largest, rows, strict=True):
-            np.maximum.at(out, self._sample, row)
-        return largest
-
-    def _corrected_sizes(self) -> Floats:
-        """Audited counts, raised so that sums of squares get the n − 1 divisor."""
-        audited = self._design.audited
-        n = audited.sum() if self._design.pooled else audited
-        return np.asarray(audited * n / np.maximum(n - 1, 1))
-
-    def _deviations(self, values: Floats) -> tuple[Floats, Floats]:
-        """The corrected counts and the deviations, by kind and telling stratum."""
-        design, own = self._design, values[:, self._sample]
-        audited = np.maximum(design.audited, 1)[self._stratum]
-        shares = self._counts / audited
-        if design.pooled:
-            centre = (self.proportions * values).sum(axis=0)[self._sample]
-        else:
+def _centred(tally: Tally, residuals: Floats, textbook: bool) -> tuple[Floats, Floats]:
+    """Each entry's count, and its deviation from the mean of its stratum or pooled domain."""
+    count, audited = tally.count.astype(float), tally.design.audited[tally.stratum]
+    if tally.design.pooled:
+        centre = tally.mean(residuals)[tally.column]
+    else:
+        cell = tally.stratum * tally.n_columns + tally.column
+        if not textbook and len(alone := np.flatnonzero(audited == 1)):
             # One unit shows no variance, so assume the most: half at each possible extreme.
-            alone = np.flatnonzero(audited == 1)
-            shares[:, alone] = 0
-            for sign in (-1, 1):
-                signed = np.where(self._possible[:, alone], sign * own[:, alone], -np.inf)
-                shares[signed.argmax(axis=0), alone] += 0.5
-            centre = (shares * own).sum(axis=0)
-        deviations = own - centre
-        # Rounding must not turn a constant into a variable.
-        deviations[np.abs(deviations) < 1e-13] = 0
-        return shares * self._corrected_sizes()[self._stratum], deviations
+            ranked = alone[np.lexsort((residuals[alone], cell[alone]))]
+            lowest = np.diff(cell[ranked], prepend=-1) != 0
+            count[ranked] = lowest / 2 + np.roll(lowest, -1) / 2
+        centre = np.bincount(cell, count * residuals)[cell] / audited
+    deviations = residuals - centre
+    # Rounding must not turn a constant into a variable.
+    deviations[np.abs(deviations) < 1e-13] = 0
+    return count, deviations
