@@ -5,23 +5,17 @@ from goldcheck.stats.agreement.ranking import Ranking, rank_labellers
 from goldcheck.stats.agreement.reliability import Reliability, krippendorff_alpha
 from goldcheck.stats.agreement.scores import NO_ANSWER, LabellerScores, Score
 from goldcheck.stats.agreement.stability import Stability, label_stability
-from goldcheck.stats.irt import (
+from goldcheck.stats.irt.calibration import (
     Calibration,
-    ConvergenceError,
-    Design,
-    IrtFit,
-    ScaleGrid,
-    ability_risk,
     calibrate,
-    fit_2pl,
-    fit_mixed_subjects_mml,
-    scale_lambda_grid,
-    score_theta,
-    simulate_2pl,
-    simulate_design,
     tune_lambda_ability_risk,
     tune_lambda_ability_risk_crossfit,
 )
+from goldcheck.stats.irt.fitting import IrtFit, fit_2pl, fit_mixed_subjects_mml
+from goldcheck.stats.irt.newton import ConvergenceError
+from goldcheck.stats.irt.scale_grid import ScaleGrid, scale_lambda_grid, simulate_design
+from goldcheck.stats.irt.scenario import Design, simulate_2pl
+from goldcheck.stats.irt.scoring import ability_risk, score_theta
 from goldcheck.stats.linking import normalise_text
 from goldcheck.stats.result import Result, plain
 from goldcheck.stats.shares.correction import Correction, gold_correct

@@ -110,12 +110,8 @@ def tune_lambda_ability_risk(
 
     `method="optimize"` searches [0, 1]. `method="grid"` tries `grid`, by default 0, 0.1, … 1.
     """
-    lams = _lambdas(method, grid)
     tables = read_tables(observed, predicted, generated, model)
-    problem = Problem.of(
-        *tables, model=model, n_quad=n_quad, conf=conf, extreme_scores=extreme_scores
-    )
-    return _tune(problem, lams)
+    return _tune(Problem(tables, model, n_quad, conf, extreme_scores), _lambdas(method, grid))
 
 
 @one_blas_thread()
@@ -136,12 +132,9 @@ def tune_lambda_ability_risk_crossfit(
 
     `folds` is a count, to which the observed rows are dealt in turn, or each row's fold.
     """
-    lams = _lambdas(method, grid)
     tables = read_tables(observed, predicted, generated, model)
-    problem = Problem.of(
-        *tables, model=model, n_quad=n_quad, conf=conf, extreme_scores=extreme_scores
-    )
-    return _crossfit(problem, lams, folds)
+    problem = Problem(tables, model, n_quad, conf, extreme_scores)
+    return _crossfit(problem, _lambdas(method, grid), folds)
 
 
 @one_blas_thread()
@@ -175,14 +168,7 @@ def calibrate(
         check_identified(human, model)
         llm[1] = without_predicted(human, *llm)
         reasons += filter(None, [why_unusable(llm[1])])
-    problem = Problem.of(
-        human,
-        *([] if reasons else llm),
-        model=model,
-        n_quad=n_quad,
-        conf=conf,
-        extreme_scores=extreme_scores,
-    )
+    problem = Problem([human] if reasons else [human, *llm], model, n_quad, conf, extreme_scores)
     if reasons:
         note = f"This is the human-only fit (λ = 0): {' and '.join(reasons)}."
         return _calibration(problem, 0.0, notes=[note, *(llm[-1].notes if llm else ())])

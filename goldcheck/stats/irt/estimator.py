@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval, polyvander
 from scipy.special import chdtrc
 
 from goldcheck.stats.inputs import Floats
@@ -110,7 +111,7 @@ class Estimator:
             usable = {lam: self.risk(lam) for lam in self.tried if np.isfinite(self.risk(lam))}
             near = _nearest(usable, best)
             candidates = np.linspace(low, high, 1001)
-            risks = _interpolation_weights(near, candidates) @ [usable[lam] for lam in near]
+            risks = _interpolate(near, [usable[lam] for lam in near], candidates)
             guess = float(candidates[risks.argmin()]) if len(near) > 1 else high
             if min(guess - low, high - guess) < _LAMBDA_TOLERANCE:
                 # Falling toward a failed fit: close in on it by halves.
@@ -155,7 +156,7 @@ class Estimator:
             return self._solve_afresh(weights, self.sample.observed_counts)
         near = _nearest(self._solved, lam)
         nearest = self._solved[near[0]]
-        guess = _interpolation_weights(near, np.array([lam]))[0] @ [self._solved[x] for x in near]
+        guess = _interpolate(near, [self._solved[x] for x in near], lam)
         if len(near) > 1 and np.abs(guess - nearest).max() < 1:
             solution = minimise(self.model, patterns, weights, guess)
             if isinstance(solution, Solution):
@@ -220,11 +221,7 @@ def _nearest(lams: Iterable[float], target: float) -> list[float]:
     return sorted(lams, key=lambda lam: abs(lam - target))[:_NEIGHBOURS]
 
 
-def _interpolation_weights(known: list[float], wanted: Floats) -> Floats:
-    """The weights that give a polynomial's values at `wanted` from its values at `known`."""
-    weights = np.ones((len(wanted), len(known)))
-    for column, own in zip(weights.T, known, strict=True):
-        for other in known:
-            if other != own:
-                column *= (wanted - other) / (own - other)
-    return weights
+def _interpolate(known: list[float], values: list[Any], wanted: float | Floats) -> Floats:
+    """The polynomial through `values` at `known`. NumPy's saves importing scipy.interpolate."""
+    coefficients = np.linalg.solve(polyvander(np.subtract(known, known[0]), len(known) - 1), values)
+    return np.asarray(polyval(wanted - known[0], coefficients))

@@ -1,6 +1,6 @@
 """Item parameters from human responses, alone or helped by an LLM's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from numbers import Real
 from typing import Any
@@ -74,43 +74,34 @@ class IrtFit(Result):
         return [self.heading, self.items, *self.notes]
 
 
-@dataclass(frozen=True)
 class Problem:
-    """Checked inputs, and the way back from an estimate to a result that names the items."""
+    """Checked inputs, and the way back from an estimate to a result that names the items.
 
-    items: tuple[str, ...]
-    estimator: Estimator
-    conf: float
-    notes: tuple[str, ...]
+    `tables` has the observed responses, then any predicted ones, then any generated ones.
+    """
 
-    @classmethod
-    def of(
-        cls,
-        observed: Responses,
-        predicted: Responses | None = None,
-        generated: Responses | None = None,
-        *,
+    def __init__(
+        self,
+        tables: Sequence[Responses],
         model: str,
         n_quad: int | None,
         conf: float,
         extreme_scores: bool = False,
-    ) -> "Problem":
+    ) -> None:
         check_conf(conf)
+        observed, *llm = tables
         likelihood_model = Model(model, len(observed.items), n_quad)
         check_identified(observed, model)
-        tables = [observed]
-        if predicted is not None:
-            tables.append(predicted.like(observed).paired_with(observed))
-        if generated is not None:
-            tables.append(generated.like(observed))
-        for table in tables[1:]:
-            if reason := why_unusable(table):
-                raise InputError(f"{reason}. Give the LLM's responses, or fit the humans' alone.")
-        sample = PatternCounts.of(*(table.answers for table in tables))
+        llm = [table.like(observed) for table in llm]
+        if llm:
+            llm[0] = llm[0].paired_with(observed)
+        if reason := next(filter(None, map(why_unusable, llm)), None):
+            raise InputError(f"{reason}. Give the LLM's responses, or fit the humans' alone.")
+        sample = PatternCounts.of(observed.answers, *(table.answers for table in llm))
         estimator = Estimator(likelihood_model, sample, extreme_scores=extreme_scores)
-        if n_quad is None:
-            estimator = _with_enough_nodes(estimator)
-        return cls(observed.items, estimator, conf, tuple(_input_notes(tables, estimator)))
+        self.estimator = _with_enough_nodes(estimator) if n_quad is None else estimator
+        self.items, self.conf = observed.items, conf
+        self.notes = tuple(_input_notes([observed, *llm], self.estimator))
 
     def fit_at(self, lam: float) -> IrtFit:
         estimate = self.estimator.at(lam)
@@ -153,8 +144,7 @@ def fit_2pl(
 
     On human and LLM rows stacked together, this is the naive pooled fit.
     """
-    table = read_responses("responses", responses)
-    return Problem.of(table, model=model, n_quad=n_quad, conf=conf).fit_at(0.0)
+    return Problem([read_responses("responses", responses)], model, n_quad, conf).fit_at(0.0)
 
 
 @one_blas_thread()
@@ -174,20 +164,17 @@ def fit_mixed_subjects_mml(
     responses for further ones, made by the same procedure.
     """
     check_lambda("lam", lam)
-    tables = read_tables(observed, predicted, generated, model)
-    problem = Problem.of(*tables, model=model, n_quad=n_quad, conf=conf)
+    problem = Problem(read_tables(observed, predicted, generated, model), model, n_quad, conf)
     fit = problem.fit_at(float(lam))
     if lam == 0 or (check := problem.estimator.procedure_check).passed:
         return fit
     return replace(fit, notes=(f"{mismatch(check)} This fit is biased: use λ = 0.", *fit.notes))
 
 
-def read_tables(
-    observed: Table, predicted: Table, generated: Table, model: str
-) -> tuple[Responses, Responses, Responses]:
+def read_tables(observed: Table, predicted: Table, generated: Table, model: str) -> list[Responses]:
     human, llm = read_responses("observed", observed), read_responses("predicted", predicted)
     check_identified(human, model)  # a fault in observed comes before any mismatch with it
-    return human, llm, without_predicted(human, llm, read_responses("generated", generated))
+    return [human, llm, without_predicted(human, llm, read_responses("generated", generated))]
 
 
 def why_unusable(llm: Responses) -> str | None:

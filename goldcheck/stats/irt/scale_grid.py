@@ -141,7 +141,7 @@ def scale_lambda_grid(
     """
     check_count("n_generated", n_generated, 2)
     human, llm = read_responses("observed", observed), read_responses("predicted", predicted)
-    problem = Problem.of(human, llm, model=model, n_quad=n_quad, conf=conf)
+    problem = Problem([human, llm], model, n_quad, conf)
     audit, truth = problem.estimator.sample, problem.estimator.at(0.0)
     if isinstance(truth, Failure):
         raise truth.error("The human-only fit, which the simulation takes as true,", problem.items)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from goldcheck.stats.irt import Design
+from goldcheck.stats import Design
 
 FOLDER = Path(__file__).parents[2] / "reference"
 
