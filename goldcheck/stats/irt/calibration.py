@@ -162,7 +162,7 @@ def calibrate(
         if table is None:
             reasons.append(f"there are no {name} responses")
         else:
-            llm.append(read_responses(name, table))
+            llm.append(read_responses(name, table, human.items))
             reasons += filter(None, [why_unusable(llm[-1])])
     if not reasons:
         check_identified(human, model)

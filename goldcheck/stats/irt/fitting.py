@@ -172,9 +172,11 @@ def fit_mixed_subjects_mml(
 
 
 def read_tables(observed: Table, predicted: Table, generated: Table, model: str) -> list[Responses]:
-    human, llm = read_responses("observed", observed), read_responses("predicted", predicted)
+    human = read_responses("observed", observed)
+    llm = read_responses("predicted", predicted, human.items)
     check_identified(human, model)  # a fault in observed comes before any mismatch with it
-    return [human, llm, without_predicted(human, llm, read_responses("generated", generated))]
+    further = read_responses("generated", generated, human.items)
+    return [human, llm, without_predicted(human, llm, further)]
 
 
 def why_unusable(llm: Responses) -> str | None:

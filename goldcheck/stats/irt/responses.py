@@ -1,5 +1,6 @@
 """Users' response tables and item parameters, checked and turned into arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -94,13 +95,17 @@ class ItemParameters(NamedTuple):
     has_names: bool
 
 
-def read_responses(name: str, table: Table) -> Responses:
-    """Check a frame or array of 0/1 responses. An `id` column or a named index names the rows."""
+def read_responses(name: str, table: Table, items: Sequence[str] | None = None) -> Responses:
+    """Check a frame or array of 0/1 responses. An `id` column or a named index names the rows.
+
+    That column is an item if it is among the known `items`, or else if it can only be responses.
+    """
     frame = table if isinstance(table, pd.DataFrame) else _as_frame(name, table)
     labels = [value_as_text(label) for label in frame.columns]
     _refuse_repeats(name, labels)
-    index = pd.Index(frame[_ID]) if _ID in labels else frame.index
-    columns = {label: place for place, label in enumerate(labels) if label != _ID}
+    columns, index = {label: place for place, label in enumerate(labels)}, frame.index
+    if _ID in columns and not (_holds_responses(frame[_ID]) if items is None else _ID in items):
+        index = pd.Index(frame.iloc[:, columns.pop(_ID)])
     answers = np.empty((len(columns), len(frame)), np.int8)
     for row, (item, place) in zip(answers, columns.items(), strict=True):
         values = _numbers(frame.iloc[:, place])
@@ -184,6 +189,13 @@ def _as_frame(name: str, table: ArrayLike) -> pd.DataFrame:
     if np.ma.isMaskedArray(table):
         array = np.where(np.ma.getmaskarray(table), np.nan, array)
     return pd.DataFrame(array, columns=default_names(array.shape[1]), copy=False)
+
+
+def _holds_responses(column: pd.Series) -> bool:
+    """Three ids cannot all be 0 or 1."""
+    values = _numbers(column)
+    given = values[values == values]
+    return len(given) > 2 and bool(np.isin(given, (0, 1)).all())
 
 
 def _numbers(column: pd.Series) -> NDArray[Any]:

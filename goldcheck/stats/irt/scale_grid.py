@@ -140,7 +140,8 @@ def scale_lambda_grid(
     rows, from the audit's pairs. It draws counts, so its cost does not grow with `n_generated`.
     """
     check_count("n_generated", n_generated, 2)
-    human, llm = read_responses("observed", observed), read_responses("predicted", predicted)
+    human = read_responses("observed", observed)
+    llm = read_responses("predicted", predicted, human.items)
     problem = Problem([human, llm], model, n_quad, conf)
     audit, truth = problem.estimator.sample, problem.estimator.at(0.0)
     if isinstance(truth, Failure):

@@ -66,5 +66,5 @@ def _read_for_scoring(
     responses: Table, items: IrtFit | Calibration | pd.DataFrame
 ) -> tuple[Responses, ItemParameters]:
     parameters = read_items(items.items if isinstance(items, IrtFit | Calibration) else items)
-    table = read_responses("responses", responses)
+    table = read_responses("responses", responses, parameters.names)
     return table.with_items(parameters.names, "the fit", by_name=parameters.has_names), parameters
