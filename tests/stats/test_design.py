@@ -101,6 +101,13 @@ def test_labels_worth_follows_the_correlation(recall, false_alarms):
     assert gold_correct(frame("ab" * 90), frame("ab" * 20)).labels_worth is None
 
 
+@pytest.mark.parametrize("audited", [[7, 11], [13, 29], [30, 49], [3, 23]])
+def test_an_audit_with_one_human_label_has_no_worth(audited):
+    result = gold_correct(*audit_of(arrivals([700, 1_300], [0, 0], false_alarms=0.3), audited))
+    assert result.labels_worth is None
+    assert result.estimators.labels_worth.isna().all()
+
+
 def test_an_audit_balanced_by_label_is_implausible_unless_declared():
     coded = frame("a" * 50 + "b" * 950)
     gold = frame("a" * 30 + "b" * 30, id=range(20, 80))

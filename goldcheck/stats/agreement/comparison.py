@@ -176,6 +176,8 @@ def compare_sample(
     check_count("resamples", resamples, 1)
     check_count("seed", seed, 0)
     gold, model = sample.audited_labels()
+    if baseline is not None and len(baseline) != len(gold):
+        raise InputError(f"baseline has {len(baseline):,} labels. Give one for each audited unit.")
     labels = {"model": model} | ({} if baseline is None else {"baseline": baseline})
     notes = []
     if residual not in [None, *sample.names]:

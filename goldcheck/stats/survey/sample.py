@@ -44,6 +44,8 @@ class Sample:
         lengths = {len(array) for array in arrays if array is not None}
         if len(lengths) > 1 or len(self.human) != len(self.audited):
             raise InputError("The sample's arrays differ in length. Give one value for each unit.")
+        if not _has_answer(self.human).all():
+            raise InputError("An audited unit has no human value. Leave it out of the audit.")
         if self.weight is not None and not (np.isfinite(self.weight) & (self.weight >= 0)).all():
             raise InputError("A weight is missing or negative. Give each unit one of 0 or more.")
 
@@ -121,8 +123,7 @@ class Sample:
 
     @cached_property
     def answered(self) -> Bools:
-        gaps = self.model == MISSING if self.model.ndim == 1 else np.isnan(self.model).any(axis=1)
-        return np.asarray(~gaps)
+        return _has_answer(self.model)
 
     def parsed(self) -> Self:
         """The domain of the units that the model answered."""
@@ -192,3 +193,7 @@ class Sample:
         parts = (self.matrix(self.predicted[self.strata == h]) for h in range(len(sizes)))
         ranges = np.array([(part.min(axis=0), part.max(axis=0)) for part in parts])
         return ranges[:, 0], ranges[:, 1]
+
+
+def _has_answer(values: Values) -> Bools:
+    return np.asarray(values != MISSING if values.ndim == 1 else ~np.isnan(values).any(axis=1))
