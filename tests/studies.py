@@ -7,7 +7,7 @@ import tomli_w
 
 from goldcheck.analysis.analyses import in_turn
 from goldcheck.coding.job import start_job
-from goldcheck.coding.live import open_coder
+from goldcheck.coding.live import deliver_live
 from goldcheck.db.database import open_database
 from goldcheck.flows.dag import run_steps
 from goldcheck.study.loading import load_study
@@ -82,9 +82,9 @@ class WithoutPrefect:
 
     def code(self, job):
         if len(job.pending):
-            with open_coder(job) as coder:
+            with deliver_live(job) as delivery:
                 for chunk in job.chunks():
-                    coder.code(chunk)
+                    delivery.code(chunk)
 
     def call(self, title, step, *arguments):
         return step(*arguments)

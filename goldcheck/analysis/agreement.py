@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from goldcheck.analysis.analyses import Analysis
 from goldcheck.analysis.evidence import Evidence
-from goldcheck.analysis.shares import weighting
-from goldcheck.stats import Comparison, compare_labellers
+from goldcheck.stats import Comparison
+from goldcheck.stats.agreement.comparison import compare_sample
+from goldcheck.stats.survey.sample import Sample
 
 
 def compare(evidence: Evidence) -> dict[str, Comparison]:
@@ -18,16 +19,15 @@ def compare(evidence: Evidence) -> dict[str, Comparison]:
         scored = gold.index[~lost]
         if scored.empty:
             continue
-        baseline = evidence.baseline if name == baseline_variable else None
-        result = compare_labellers(
-            gold[scored],
-            evidence.progress.labels[name][scored],
-            None if baseline is None else baseline[scored],
-            seed=evidence.seed,
-            residual=variable.residual,
-            categories=list(variable.categories),
-            **weighting(evidence.strata[name], scored),
-        )
+        if evidence.strata[name][scored].notna().all():
+            sample = evidence.sample(name, scored)
+        else:  # not a random sample, so it has no weights
+            model = variable.encode(evidence.progress.labels[name][scored])
+            sample = Sample.of_audit(variable.measures, model, variable.encode(gold[scored]))
+        baseline = None
+        if evidence.baseline is not None and name == baseline_variable:
+            baseline = variable.encode(evidence.baseline[scored])
+        result = compare_sample(sample, baseline, seed=evidence.seed, residual=variable.residual)
         if lost.any():
             excluded = units.loc[gold.index[lost]].sort_values("position")
             reasons = {str(k): int(n) for k, n in excluded["reason"].value_counts().items()}

@@ -11,6 +11,7 @@ from goldcheck.corpus.baseline import BaselineSummary
 from goldcheck.corpus.progress import Progress
 from goldcheck.labellers.outcomes import Outcome
 from goldcheck.stats.shares.estimators import Estimator
+from goldcheck.stats.survey.sample import Sample
 from goldcheck.study.codebook import Codebook
 from goldcheck.study.settings import Grouping
 
@@ -41,6 +42,17 @@ class Evidence(Terms):
     strata: pd.DataFrame = field(repr=False)  # by variable; missing where no audit speaks
     groups: pd.DataFrame = field(repr=False)  # a column for each of `by`
     baseline: "pd.Series[str] | None" = field(repr=False)
+    codings: pd.DataFrame = field(repr=False)  # a row for each: unit_id, coder, variable, label
+
+    def sample(self, name: str, audited: pd.Index | None = None) -> Sample:
+        """A variable's corpus and its random audit, or only the `audited` part of it."""
+        variable, in_corpus = self.codebook.variables[name], self.progress.units["in_corpus"]
+        strata = self.strata[name][in_corpus]
+        gold = self.gold[name].dropna() if audited is None else self.gold[name][audited]
+        gold = gold[self.strata[name][gold.index].notna()]
+        model = variable.encode(self.progress.labels[name][in_corpus])
+        rows = strata.index.get_indexer(gold.index)
+        return Sample.of(variable.measures, model, rows, variable.encode(gold), strata)
 
     @property
     def any_scorable(self) -> bool:

@@ -33,8 +33,9 @@ def gather_evidence(job: Job, purpose: str | None = None) -> Evidence:
             baseline = job.baseline.label(connection, tested)
             baseline_details = job.baseline.describe(baseline)
     gold = pd.DataFrame(index=units.index[:0])
-    if version_id and len(tested) and not progress.excluded.all():
-        gold, _ = gate.look_at_test_labels(
+    codings = pd.DataFrame(columns=["unit_id", "coder", "variable", "label"])
+    if version_id and (len(tested) or purpose == "bundle") and not progress.excluded.all():
+        gold, codings = gate.look_at_test_labels(
             job.db,
             version_id,
             job.run_id,
@@ -75,6 +76,7 @@ def gather_evidence(job: Job, purpose: str | None = None) -> Evidence:
         strata=pd.DataFrame(strata, units.index, dtype="Int32")[~early].reindex(units.index),
         groups=pd.DataFrame(groups, units.index),
         baseline=baseline,
+        codings=codings,
     )
 
 
@@ -84,7 +86,3 @@ def _coded_early(connection: Connection, progress: Progress) -> "pd.Series[bool]
     units = progress.units
     early = units["in_corpus"] & units["run_id"].isin(trials).astype(bool) & ~progress.excluded
     return early & bool(progress.unfinished.any())
-
-
-def current_codings(connection: Connection, job: Job) -> pd.DataFrame:
-    return gate._codings(connection, job.units)

@@ -19,12 +19,13 @@ from goldcheck.stats import (
     Correction,
     GroupShares,
     compare_labellers,
-    gold_correct,
-    gold_correct_by,
 )
 from goldcheck.stats.inputs import MISSING
 from goldcheck.stats.linking import Keys, Link, link_exactly, link_rows
 from goldcheck.stats.result import counted, named
+from goldcheck.stats.shares.correction import correct_sample
+from goldcheck.stats.shares.frames import linked_sample
+from goldcheck.stats.shares.groups import correct_sample_by
 from goldcheck.study.settings import Grouping
 from goldcheck.tables.grid import quoted
 from goldcheck.tables.reading import Table, read_table
@@ -72,25 +73,22 @@ class PlainFiles:
 
     def correct(self, by: Grouping | None, **options: Any) -> tuple[Correction, GroupShares | None]:
         model = self._columns["model"]
-        link = self._link(model.table)
-        coded = self._answers(model).assign(id=range(len(model.table.frame)))
-        rows = pd.Series(link.positions, self._is_test.index)
-        gold = self._gold.labels.assign(id=rows)[self._is_test & (rows != MISSING)]
-        if unmatched := int(self._is_test.sum()) - len(gold):
-            self._notes.append(
-                f"{counted(unmatched, 'gold unit')} matched nothing in the corpus by {link.by} "
-                "and went unused."
-            )
-        options["categories"], groups = self._variable.measures, None
-        result = gold_correct(coded, gold, **options)
+        link, coded = self._link(model.table), self._answers(model)
+        rows, variable = link.positions[self._is_test], self._variable
+        labels = (
+            variable.encode(coded["label"]),
+            variable.encode(self._gold.labels["label"][self._is_test]),
+        )
+        sample = linked_sample(variable.measures, *labels, rows, coded.get("stratum"), link.by)
+        result, groups = correct_sample(sample, **options), None
         if by:
-            coded["group"] = group_names(
+            names = group_names(
                 model.table.column(by.column, "--by").str.strip(), by, as_options=True
             )
-            groups = gold_correct_by(coded, gold, "group", ordered=bool(by.period), **options)
+            groups = correct_sample_by(sample, names, by.column, ordered=bool(by.period), **options)
             own_notes = tuple(note for note in groups.notes if note not in result.notes)
-            groups = replace(groups, by=by.column, notes=own_notes)
-        notes = (*result.notes, *self._notes)
+            groups = replace(groups, notes=own_notes)
+        notes, unmatched = (*result.notes, *self._notes), int((rows == MISSING).sum())
         return replace(result, link_by=link.by, n_gold_unmatched=unmatched, notes=notes), groups
 
     def compare(self, keywords: Path | None, residual: str | None, **options: Any) -> Comparison:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
@@ -12,33 +11,19 @@ from goldcheck.stats import (
     Correction,
     GroupShares,
     ShareGrid,
-    gold_correct,
-    gold_correct_by,
-    share_lambda_grid,
 )
 from goldcheck.stats.result import counted
+from goldcheck.stats.shares.correction import correct_sample
+from goldcheck.stats.shares.groups import correct_sample_by
+from goldcheck.stats.shares.lambda_grid import sample_lambda_grid
+from goldcheck.stats.survey.sample import Sample
 
 
-def _coded(evidence: Evidence, name: str) -> pd.DataFrame:
-    """An excluded unit counts as unparsed, so the whole-corpus shares cover it too."""
-    coded = pd.DataFrame(
-        {"label": evidence.progress.labels[name], "stratum": evidence.strata[name]}
-    )
-    return coded[evidence.progress.units["in_corpus"]].rename_axis("id")
-
-
-def _audit(evidence: Evidence, name: str) -> "pd.Series[str]":
-    """The gold labels of the random sample, or none if the model labelled none of its units."""
-    gold = evidence.gold[name].dropna().rename("label").rename_axis("id")
-    gold = gold[evidence.strata[name][gold.index].notna()]
-    return gold if evidence.progress.labels[name][gold.index].notna().any() else gold[:0]
-
-
-def weighting(strata: "pd.Series[int]", sampled: pd.Index) -> dict[str, Any]:
-    """The arguments that weight a sample. None for one that is not random."""
-    if strata[sampled].isna().any():
-        return {}
-    return {"strata": strata[sampled], "sizes": strata.value_counts().to_dict()}
+def _audited(evidence: Evidence) -> Iterator[tuple[str, Sample]]:
+    """The variables for which the model labelled an audited unit. Excluded units are unparsed."""
+    for name in evidence.codebook.variables:
+        if (sample := evidence.sample(name)).answered[sample.audited].any():
+            yield name, sample
 
 
 def correct_shares(evidence: Evidence) -> dict[str, Correction]:
@@ -46,62 +31,41 @@ def correct_shares(evidence: Evidence) -> dict[str, Correction]:
         return {}
     return {
         name: replace(
-            gold_correct(
-                _coded(evidence, name).reset_index(),
-                gold.reset_index(),
-                estimator=evidence.estimator,
-                categories=list(variable.categories),
-            ),
+            correct_sample(sample, estimator=evidence.estimator),
             n_gold_unmatched=details.n_unmatched,
             protocol_hash=evidence.protocol_hash,
             protocol_label=evidence.protocol_label,
             link_by=details.link_by,
             sealed=True,
         )
-        for name, variable in evidence.codebook.variables.items()
-        if len(gold := _audit(evidence, name))
+        for name, sample in _audited(evidence)
     }
 
 
 def correct_groups(evidence: Evidence) -> dict[str, dict[str, GroupShares]]:
     """Without an audit, the groups get the model's own shares."""
+    groups, audited = (
+        evidence.groups[evidence.progress.units["in_corpus"]],
+        dict(_audited(evidence)),
+    )
     return {
         name: {
-            grouping.name: replace(
-                gold_correct_by(
-                    _coded(evidence, name)
-                    .assign(group=evidence.groups[grouping.name])
-                    .reset_index(),
-                    _audit(evidence, name).reset_index(),
-                    "group",
-                    ordered=grouping.period is not None,
-                    estimator=evidence.estimator,
-                    categories=list(variable.categories),
-                ),
-                by=grouping.name,
+            by.name: correct_sample_by(
+                audited.get(name) or evidence.sample(name, groups.index[:0]),
+                groups[by.name],
+                by.name,
+                ordered=by.period is not None,
+                estimator=evidence.estimator,
             )
-            for grouping in evidence.by
+            for by in evidence.by
         }
-        for name, variable in evidence.codebook.variables.items()
+        for name in evidence.codebook.variables
         if evidence.progress.labels[name].notna().any()
     }
 
 
 def simulate_over_lambda(evidence: Evidence) -> dict[str, ShareGrid]:
-    results = {}
-    for name, variable in evidence.codebook.variables.items():
-        parsed = _coded(evidence, name).dropna()
-        gold = _audit(evidence, name)
-        if len(gold := gold[gold.index.isin(parsed.index)]):
-            results[name] = share_lambda_grid(
-                gold,
-                parsed["label"][gold.index],
-                len(parsed),
-                categories=list(variable.categories),
-                seed=evidence.seed,
-                **weighting(parsed["stratum"], gold.index),
-            )
-    return results
+    return {name: sample_lambda_grid(s, seed=evidence.seed) for name, s in _audited(evidence)}
 
 
 def naive_shares(evidence: Evidence) -> dict[str, pd.DataFrame]:

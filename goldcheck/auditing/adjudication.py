@@ -13,7 +13,7 @@ ITEM = ["unit_id", "variable", "text_hash"]
 
 def settled_labels(codings: pd.DataFrame, codebook: Codebook, units: pd.DataFrame) -> pd.DataFrame:
     """The latest ruling, or else the label that every coder gave."""
-    codings = _as_spelt_today(codings, codebook)
+    codings = as_spelt_today(codings, codebook)
     labels = codings[~_is_open(codings)].sort_values("settles", kind="stable")
     labels = labels.drop_duplicates(ITEM, keep="last")
     for name, unknown in current(labels, units).query("~is_valid").groupby("variable")["label"]:
@@ -26,7 +26,7 @@ def settled_labels(codings: pd.DataFrame, codebook: Codebook, units: pd.DataFram
 
 def disagreements(codings: pd.DataFrame, codebook: Codebook) -> pd.DataFrame:
     """The codings of every label that the coders differ on and nobody has settled."""
-    codings = _as_spelt_today(codings, codebook)
+    codings = as_spelt_today(codings, codebook)
     return codings[_is_open(codings)]
 
 
@@ -39,9 +39,9 @@ def current(codings: pd.DataFrame, units: pd.DataFrame) -> pd.DataFrame:
 def reliability(
     codings: pd.DataFrame, codebook: Codebook, ordinal: Collection[str], seed: int
 ) -> dict[str, Reliability]:
-    """For each variable that some unit has two codings of."""
+    """For each variable that some unit has two codings of. Rulings must be left out."""
     results = {}
-    own = independent(codings, codebook)
+    own = as_spelt_today(codings, codebook).query("is_valid")
     for name, variable in codebook.variables.items():
         rows = own[own["variable"] == name]
         if rows["unit_id"].duplicated().any():
@@ -57,13 +57,7 @@ def reliability(
     return results
 
 
-def independent(codings: pd.DataFrame, codebook: Codebook) -> pd.DataFrame:
-    """The coders' own labels that are still categories. Rulings are not independent."""
-    own = _as_spelt_today(codings[~codings["settles"]], codebook)
-    return own[own["is_valid"]]
-
-
-def _as_spelt_today(codings: pd.DataFrame, codebook: Codebook) -> pd.DataFrame:
+def as_spelt_today(codings: pd.DataFrame, codebook: Codebook) -> pd.DataFrame:
     known = codings[codings["variable"].isin(list(codebook.variables))]
     labels = [
         codebook.variables[name].match(label)

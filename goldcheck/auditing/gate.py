@@ -73,16 +73,18 @@ def describe_version(connection: Connection, version_id: int) -> Row:
 
 def describe_coders(connection: Connection, study: Study, units: pd.DataFrame) -> CoderSummary:
     codings = _codings(connection, units)
+    own = codings[~codings["settles"]]
     return CoderSummary(
-        int(codings["coder"][~codings["settles"]].nunique()),
+        int(own["coder"].nunique()),
         pd.Index(adjudication.disagreements(codings, study.codebook)["unit_id"].unique()),
-        adjudication.reliability(codings, study.codebook, study.gold.ordinal, study.seed),
+        adjudication.reliability(own, study.codebook, study.gold.ordinal, study.seed),
     )
 
 
 def likeness_to_coders(connection: Connection, study: Study, rows: pd.DataFrame) -> pd.DataFrame:
     """For each stored coder: the `size` of their overlap with these codings, and `mean` match."""
-    stored = adjudication.independent(sealed.load_codings(connection), study.codebook)
+    stored = adjudication.as_spelt_today(sealed.load_codings(connection), study.codebook)
+    stored = stored.query("is_valid and not settles")
     both = stored.merge(rows[[*ITEM, "label"]], on=ITEM)
     alike = (both["label_x"] == both["label_y"]).groupby(both["coder"]).agg(["size", "mean"])
     return alike.reindex(stored["coder"].unique(), fill_value=0)

@@ -44,20 +44,22 @@ class Tally:
 
 
 @contextmanager
-def open_coder(work: Work) -> Iterator["Coder"]:
+def deliver_live(work: Work) -> Iterator["LiveDelivery"]:
     """The loop has a thread of its own, so that it works in a notebook and no signal cuts in."""
     with _rare_garbage_collection(), start_blocking_portal() as portal:
-        coder = Coder(work, portal)
+        delivery = LiveDelivery(work, portal)
         try:
-            yield coder
+            yield delivery
         except BaseException:
-            coder.interrupt("The run failed while it was sending.")
+            delivery.interrupt("The run failed while it was sending.")
             raise
         finally:
-            portal.call(coder.close)
-    if coder.stopped:
+            portal.call(delivery.close)
+    if delivery.stopped:
         with work.db.write() as connection:
-            runs.record_stop(connection, work.run_id, coder.stopped.reason, coder.stopped.message)
+            runs.record_stop(
+                connection, work.run_id, delivery.stopped.reason, delivery.stopped.message
+            )
 
 
 @contextmanager
@@ -71,7 +73,7 @@ def _rare_garbage_collection() -> Iterator[None]:
         gc.set_threshold(*before)
 
 
-class Coder:
+class LiveDelivery:
     """`code` and `interrupt` may be called from any thread. The rest runs on the loop."""
 
     def __init__(self, work: Work, portal: BlockingPortal) -> None:

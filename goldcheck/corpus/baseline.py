@@ -61,7 +61,7 @@ def read_baseline(study: Study) -> Baseline | None:
     rules = read_keywords(
         settings.keywords,
         variable=settings.variable,
-        categories=list(spec.categories),
+        categories=spec.measures,
         residual=spec.nothing_here,
         encoding=settings.encoding,
     )

@@ -38,6 +38,7 @@ def checksum_list(files: Files) -> bytes:
 def pack(evidence: Evidence) -> dict[str, bytes]:
     """Each table starts with the unit's id. The rows keep the order that the analyses saw."""
     units = evidence.progress.units
+    codings = evidence.codings.set_index("unit_id")[["coder", "variable", "label"]]
     tables = {
         "units.csv": units.assign(unit=units.index)[list(UNIT_COLUMNS)].astype(UNIT_COLUMNS),
         "labels.csv": evidence.progress.labels,
@@ -45,6 +46,7 @@ def pack(evidence: Evidence) -> dict[str, bytes]:
         "strata.csv": evidence.strata,
         "groups.csv": evidence.groups.add_prefix("by "),
         "baseline.csv": None if evidence.baseline is None else evidence.baseline.to_frame("label"),
+        "codings.csv": codings.assign(coder=pd.factorize(codings["coder"], sort=True)[0] + 1),
     }
     terms = Terms(**{field.name: getattr(evidence, field.name) for field in fields(Terms)})
     return {"analysis.json": TERMS.dump_json(terms, indent=2)} | {
@@ -66,15 +68,15 @@ def unpack(files: Files) -> Evidence:
         rows = read_csv(files[name])
         return rows.set_axis(pd.Index(unit_of[rows["id"]])).drop(columns="id").rename_axis("id")
 
-    variables = terms.codebook.variables
-    dtypes = {name: pd.CategoricalDtype(list(spec.categories)) for name, spec in variables.items()}
+    labels = table("labels.csv").apply(lambda c: terms.codebook.variables[c.name].as_column(c))
     return Evidence(
         **vars(terms),
-        progress=Progress(units, table("labels.csv").astype(dtypes)),
+        progress=Progress(units, labels),
         gold=table("gold.csv"),
         strata=table("strata.csv").astype("Int32"),
         groups=table("groups.csv").rename(columns=lambda name: name.removeprefix("by ")),
         baseline=table("baseline.csv")["label"] if "baseline.csv" in files else None,
+        codings=table("codings.csv").reset_index(names="unit_id"),
     )
 
 

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
 from goldcheck.analysis.evidence import Evidence
-from goldcheck.analysis.gather import current_codings, gather_evidence
+from goldcheck.analysis.gather import gather_evidence
 from goldcheck.analysis.results import StudySummary, analyse, collect_results
 from goldcheck.auditing.summary import GoldSummary
 from goldcheck.coding.job import Job, last_job
@@ -119,16 +119,10 @@ def _contents(job: Job, published: dict[str, Any], texts: bool) -> dict[str, byt
 
 def _data(connection: Connection, job: Job, evidence: Evidence, texts: bool) -> dict[str, bytes]:
     keys, protocol = evidence.progress.units["key"], job.locked.protocol
-    codings = current_codings(connection, job).query("~settles")
-    codings = codings.assign(
-        id=keys[codings["unit_id"]].to_numpy(),
-        coder=pd.factorize(codings["coder"], sort=True)[0] + 1,
-    )
     versions = {name: version(name) for name in LIBRARIES} | {"python": platform.python_version()}
     files = archive.pack(evidence) | {
         "README.txt": README.format(source=protocol.source).encode(),
         "protocol.json": protocol.model_dump_json(indent=2).encode(),
-        "codings.csv": guarded_csv(codings[["id", "coder", "variable", "label"]]),
         "versions.json": orjson.dumps({"format": archive.FORMAT, **versions}),
     }
     if texts:

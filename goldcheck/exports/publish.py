@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from goldcheck.db import units as unit_store
 from goldcheck.errors import StorageError
 from goldcheck.labellers.outcomes import Outcome
 from goldcheck.stats import plain
-from goldcheck.tables.writing import write_table
+from goldcheck.tables.writing import replacing, write_table
 
 
 def publish(
@@ -89,12 +90,8 @@ def _write_files(job: Job, labels: pd.DataFrame, results: Results) -> None:
     for name, content in result_files(results).items():
         (folder / name).write_bytes(content)
     if job.kind != "pilot":
-        _copy_to_latest(folder)
-
-
-def _copy_to_latest(folder: Path) -> None:
-    latest = folder.with_name("latest")
-    latest.mkdir(exist_ok=True)
-    drafts = [Path(shutil.copyfile(f, latest / f".{f.name}")) for f in folder.iterdir()]
-    for draft in drafts:  # no reader ever sees half a file
-        draft.replace(latest / draft.name[1:])
+        latest = folder.with_name("latest")
+        latest.mkdir(exist_ok=True)
+        with ExitStack() as drafts:  # all are written before any takes its place
+            for file in folder.iterdir():
+                shutil.copyfile(file, drafts.enter_context(replacing(latest / file.name)))

@@ -13,7 +13,7 @@ import pandas as pd
 
 from goldcheck.analysis.evidence import Evidence
 from goldcheck.analysis.results import analyse, published_numbers
-from goldcheck.auditing import adjudication as coders
+from goldcheck.auditing.adjudication import reliability
 from goldcheck.db import ledger
 from goldcheck.errors import InputError
 from goldcheck.exports import archive
@@ -79,11 +79,8 @@ def check_numbers(
         "protocol": {"hash": Protocol.model_validate_json(files["protocol.json"]).hash},
     }
     if gold := evidence.gold_details:
-        codings = archive.read_csv(files["codings.csv"]).rename(columns={"id": "unit_id"})
         ordinal = [name for name, alpha in gold.alpha.items() if alpha.level == "ordinal"]
-        alpha = coders.reliability(
-            codings.assign(settles=False), evidence.codebook, ordinal, evidence.seed
-        )
+        alpha = reliability(evidence.codings, evidence.codebook, ordinal, evidence.seed)
         counts = {k: v for k, v in gold.items() if k not in (*DECLARED, "design_faults")}
         numbers["gold"] = counts | {"alpha": alpha}
     stated = {name: published.get(name, {}) for name in numbers}  # it lacks any newer analysis

@@ -9,7 +9,7 @@ from typing import Any
 from prefect.futures import PrefectFuture, wait
 from prefect.utilities.annotations import quote
 
-from goldcheck.coding.live import Tally, open_coder
+from goldcheck.coding.live import Tally, deliver_live
 from goldcheck.coding.work import Work
 from goldcheck.tasks import steps
 from goldcheck.tasks.artifacts import LiveProgress
@@ -27,15 +27,15 @@ def unwatched(_: Tally | None) -> None:
 def code_here(work: Work, watch: Watch) -> list[PrefectFuture[Any]]:
     futures: list[PrefectFuture[Any]] = []
     slots = threading.Semaphore(CHUNKS_AT_A_TIME)
-    with open_coder(work) as coder, stop_on_signals(coder.interrupt):
-        watch(coder.tally)
-        progress = LiveProgress(coder.tally)
+    with deliver_live(work) as delivery, stop_on_signals(delivery.interrupt):
+        watch(delivery.tally)
+        progress = LiveProgress(delivery.tally)
         for chunk in work.chunks():
             while not slots.acquire(timeout=UPDATE_SECONDS):
                 progress.update()
-            if coder.stopped:
+            if delivery.stopped:
                 break
-            futures.append(steps.code_batches.submit(quote(coder), quote(chunk)))
+            futures.append(steps.code_batches.submit(quote(delivery), quote(chunk)))
             futures[-1].add_done_callback(lambda _: slots.release())
             progress.update()
         while wait(futures, UPDATE_SECONDS).not_done:

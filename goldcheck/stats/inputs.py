@@ -46,9 +46,9 @@ def value_as_text(value: object) -> str:
     return str(value)
 
 
-def unused_name(name: str, taken: Collection[str]) -> str:
+def bracketed(name: str, taken: Collection[str]) -> str:
     """One of our own names, such as "(blank)", in more brackets if a user's name is the same."""
-    return unused_name(f"({name})", taken) if name in taken else name
+    return bracketed(f"({name})", taken) if name in taken else name
 
 
 def as_text(values: pd.Series) -> pd.Series:

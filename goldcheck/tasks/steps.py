@@ -6,7 +6,7 @@ from typing import Any
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from goldcheck.coding.live import Coder
+from goldcheck.coding.live import LiveDelivery
 from goldcheck.coding.work import Chunk
 from goldcheck.tasks.artifacts import show_results
 from goldcheck.tuning.ranking import rank_trials
@@ -19,8 +19,8 @@ def as_task(name: str, function: Callable[..., Any], run_name: str | None = None
     return options(function)
 
 
-def _code(coder: Coder, chunk: Chunk) -> None:
-    coder.code(chunk)
+def _code(delivery: LiveDelivery, chunk: Chunk) -> None:
+    delivery.code(chunk)
 
 
 code_batches = as_task("Code batches", _code, "Code batches {chunk.first_batch}-{chunk.last_batch}")

@@ -12,6 +12,7 @@ from goldcheck.coding.summary import EXIT_STATUS, Status
 from goldcheck.db.units import load_texts
 from goldcheck.labellers.providers.prices import format_cost
 from goldcheck.stats import NO_ANSWER, Result, label_stability, rank_labellers
+from goldcheck.stats.inputs import bracketed
 from goldcheck.stats.result import Block, counted
 from goldcheck.tuning.trials import Trial, Trials
 
@@ -80,7 +81,7 @@ def rank_trials(trials: Trials, done: Sequence[Trial]) -> Tuning:
     best, tables, moves = {}, [], []
     confusions: list[dict[str, Any]] = []
     for name, variable in trials.study.codebook.variables.items():
-        gold, categories = trials.gold[name][scored].dropna(), list(variable.categories)
+        gold, categories = trials.gold[name][scored].dropna(), variable.measures
         if gold.empty:
             continue
         labels = {trial.name: trial.progress.labels[name][gold.index] for trial in ranked}
@@ -124,7 +125,8 @@ def rank_trials(trials: Trials, done: Sequence[Trial]) -> Tuning:
 def _confusions(
     trials: Trials, variable: str, gold: "pd.Series[str]", model: "pd.Series[str]"
 ) -> Iterator[dict[str, Any]]:
-    pairs = pd.DataFrame({"gold": gold, "model": model.astype("str").fillna(NO_ANSWER)})
+    no_answer = bracketed(NO_ANSWER, trials.study.codebook.variables[variable].measures)
+    pairs = pd.DataFrame({"gold": gold, "model": model.astype("str").fillna(no_answer)})
     wrong = pairs[pairs["gold"] != pairs["model"]].groupby(["gold", "model"])
     for (truth, said), units in sorted(wrong, key=lambda group: -len(group[1]))[:CONFUSIONS_LISTED]:
         keys = trials.inputs.units["key"][units.index[:TEXTS_LISTED]]

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 import goldcheck
 from goldcheck.coding.job import start_job
-from goldcheck.coding.live import open_coder
+from goldcheck.coding.live import deliver_live
 from goldcheck.errors import AlreadyRunningError, StorageError
 from goldcheck.study.loading import load_study
 from tests.stub import RESET, Response, answer, error, rate_limited
@@ -87,9 +87,9 @@ def test_a_failing_database_stops_the_sending_and_loses_no_reply(
             sa.event.listen(job.db.engine, "checkout", lambda raw, *_: raw.execute(no_more))
         with (
             pytest.raises(StorageError, match=f"{fault}.*replies wait in"),
-            open_coder(job) as coder,
+            deliver_live(job) as delivery,
         ):
-            coder.code(job.chunks()[0])
+            delivery.code(job.chunks()[0])
     assert 0 < stub.count < 100
     stub.latency = 0
     assert run_plain(study).run.answered == len(stub.texts) == 4000

@@ -3,7 +3,7 @@
 import pytest
 
 from goldcheck.coding.job import start_job
-from goldcheck.coding.live import open_coder
+from goldcheck.coding.live import deliver_live
 from goldcheck.coding.workers import Shards, take_shard
 from goldcheck.errors import AlreadyRunningError, GoldcheckError
 from goldcheck.study.loading import load_study
@@ -25,8 +25,8 @@ def test_a_worker_that_outlives_its_run_keeps_the_next_one_out(study, stub):
         assert work.settings.tokens_per_minute == 5e8
         with pytest.raises(AlreadyRunningError):
             run_plain(study)
-        with open_coder(work) as coder:
-            coder.code(work.chunks()[0])
+        with deliver_live(work) as delivery:
+            delivery.code(work.chunks()[0])
     assert run_plain(study).run.answered == len(stub.texts) == 100
     for number in (1, 2):
         with pytest.raises(GoldcheckError, match="no longer"), take_shard(job.db, 1, number):
@@ -37,11 +37,11 @@ def test_a_worker_that_outlives_its_run_keeps_the_next_one_out(study, stub):
 def test_a_stop_reaches_the_workers_and_withdraws_the_other_shards(study):
     with start_job(load_study(study), bool) as job:
         shards = Shards(job, 3)
-        with take_shard(job.db, job.run_id, 2) as work, open_coder(work) as coder:
+        with take_shard(job.db, job.run_id, 2) as work, deliver_live(work) as delivery:
             assert not shards.are_over(lambda _: True)
             shards.interrupt("Stop.")
             assert not shards.are_over(lambda _: True)
-            wait_for(lambda: coder.stopped)
+            wait_for(lambda: delivery.stopped)
         assert shards.are_over(lambda _: True)
         assert sorted(shards.never_taken) == [1, 3]
 

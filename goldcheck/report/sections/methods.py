@@ -40,7 +40,7 @@ def methods_paragraph(results: Results) -> str:
 
 def _units(results: Results) -> Iterator[str]:
     run, gold, variables = results.run, results.gold, results.variables
-    asked = joined([f"{name} ({len(v.categories)} categories)" for name, v in variables.items()])
+    asked = joined([f"{name} ({len(v.choices)} categories)" for name, v in variables.items()])
     units = ("a random pilot sample of " if run.is_pilot else "") + counted(run.units, "unit")
     if results.study.synthetic:
         yield "The texts and gold labels are synthetic."

@@ -10,7 +10,7 @@ from scipy.special import bdtr, ndtr
 
 from goldcheck.stats.agreement.bootstrap import Agreement, agreement, bootstrap_agreement
 from goldcheck.stats.counts import cross_count, label_totals
-from goldcheck.stats.inputs import ROUNDING, Bools, Floats, Ints, unused_name
+from goldcheck.stats.inputs import ROUNDING, Bools, Floats, Ints, bracketed
 from goldcheck.stats.result import Block, Result
 from goldcheck.stats.survey.design import SamplingDesign
 from goldcheck.stats.survey.intervals import critical_value
@@ -121,7 +121,7 @@ class Scorer:
             ),
             macro_f1=float(np.nanmean(f1)),
             table=table,
-            confusion=pd.DataFrame(confusion, names, [*names, unused_name(NO_ANSWER, names)]),
+            confusion=pd.DataFrame(confusion, names, [*names, bracketed(NO_ANSWER, names)]),
             n_no_answer=int(confusion[:, -1].sum()),
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from goldcheck.stats.agreement.scores import NO_ANSWER, Scorer
-from goldcheck.stats.inputs import Labels, check_conf, encode_aligned, unused_name
+from goldcheck.stats.inputs import Labels, bracketed, check_conf, encode_aligned
 from goldcheck.stats.result import Block, Result, level
 from goldcheck.stats.survey.sample import Sample
 
@@ -44,7 +44,7 @@ def label_stability(
     """The labels are aligned by position. No answer is a label of its own."""
     check_conf(conf)
     names, codes = encode_aligned({"reference": reference, "other": other}, categories)
-    names = [*names, unused_name(NO_ANSWER, names)]
+    names = [*names, bracketed(NO_ANSWER, names)]
     first, second = (column % len(names) for column in codes.values())  # MISSING is the last
     n, n_moved = len(first), int((first != second).sum())
     before, after = (np.bincount(column, minlength=len(names)) for column in (first, second))

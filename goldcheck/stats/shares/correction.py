@@ -9,7 +9,7 @@ import pandas as pd
 
 from goldcheck.stats.agreement.scores import NO_ANSWER
 from goldcheck.stats.counts import cross_count
-from goldcheck.stats.inputs import MISSING, ROUNDING, Floats, Labels, unused_name, value_as_text
+from goldcheck.stats.inputs import MISSING, ROUNDING, Floats, Labels, bracketed, value_as_text
 from goldcheck.stats.linking import LinkBy
 from goldcheck.stats.result import Block, Result, counted, level, named
 from goldcheck.stats.shares.estimators import Estimator, Estimators, Interval, check_options
@@ -202,7 +202,7 @@ def implausible_names(sample: Sample) -> list[str]:
         )
         for units in (slice(None), sample.audited)
     )
-    names = [*sample.names, unused_name(NO_ANSWER, sample.names)]
+    names = [*sample.names, bracketed(NO_ANSWER, sample.names)]
     return [names[i] for i in np.flatnonzero(implausible_labels(corpus, audit))]
 
 

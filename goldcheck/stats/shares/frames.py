@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from goldcheck.errors import InputError
-from goldcheck.stats.inputs import MISSING, Bools, Labels, as_text, encode_labels
+from goldcheck.stats.inputs import MISSING, Bools, Ints, Labels, as_text, encode_labels
 from goldcheck.stats.linking import LinkBy, link
 from goldcheck.stats.result import counted, named
 from goldcheck.stats.survey.sample import Sample
@@ -26,8 +26,16 @@ def link_frames(
     if gold.empty and strata is None:  # with strata, no audit leaves every unit unaudited
         raise InputError("gold has no rows. Give it the audit's labels.")
     rows, link_by = link(coded, gold)
-    matched = rows[is_test] != MISSING
-    rows, labels = rows[is_test][matched], codes["gold"][matched]
+    sample = linked_sample(names, codes["coded"], codes["gold"], rows[is_test], strata, link_by)
+    return sample, link_by, int((rows[is_test] == MISSING).sum())
+
+
+def linked_sample(
+    names: list[str], model: Ints, gold: Ints, rows: Ints, strata: pd.Series | None, link_by: LinkBy
+) -> Sample:
+    """`rows` has each gold label's position among the model's. Those with no use are noted."""
+    matched = rows != MISSING
+    rows, labels = rows[matched], gold[matched]
     notes = []
     if strata is not None and not (drawn := as_text(strata.iloc[rows]).notna().to_numpy()).all():
         notes.append(f"{counted(int((~drawn).sum()), 'gold unit')} had no stratum and went unused.")
@@ -37,8 +45,7 @@ def link_frames(
             f"{counted(unmatched, 'gold unit')} matched nothing in the corpus by {link_by} "
             "and went unused."
         )
-    sample = Sample.of(names, codes["coded"], rows, labels, strata)
-    return replace(sample, notes=tuple(notes)), link_by, unmatched
+    return replace(Sample.of(names, model, rows, labels, strata), notes=tuple(notes))
 
 
 def _check_frame(name: str, frame: pd.DataFrame) -> None:

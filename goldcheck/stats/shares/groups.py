@@ -17,7 +17,7 @@ from goldcheck.stats.inputs import (
     Labels,
     as_series,
     as_text,
-    unused_name,
+    bracketed,
 )
 from goldcheck.stats.result import Block, Result, counted, level, named
 from goldcheck.stats.shares.correction import design_notes, implausible_names
@@ -144,7 +144,7 @@ def _encode_groups(groups: Labels, by: str) -> tuple[list[str], Ints, int]:
     names = sorted(set(labels.dropna()), key=lambda name: (name == BLANK, name))
     blank = len(names)
     if labels.hasnans:
-        names.append(unused_name(BLANK, names))
+        names.append(bracketed(BLANK, names))
         labels = labels.fillna(names[blank])
     if len(names) > MAX_GROUPS:
         raise InputError(
