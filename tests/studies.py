@@ -81,9 +81,9 @@ class WithoutPrefect:
     """Takes each step in turn. An analysis that raises fails the test."""
 
     def code(self, job):
-        if len(job.pending):
-            with deliver_live(job) as delivery:
-                for chunk in job.chunks():
+        if job.work:
+            with deliver_live(job.work) as delivery:
+                for chunk in job.work.chunks():
                     delivery.code(chunk)
 
     def call(self, title, step, *arguments):

@@ -10,9 +10,8 @@ from goldcheck.auditing import gate
 from goldcheck.auditing.design import load_design
 from goldcheck.auditing.summary import summarise_gold
 from goldcheck.coding.job import Job
-from goldcheck.coding.selection import unsent_reason
 from goldcheck.corpus.periods import group_names
-from goldcheck.corpus.progress import Progress, load_progress
+from goldcheck.corpus.progress import Progress
 from goldcheck.corpus.reading import field_values
 from goldcheck.db import runs
 
@@ -23,8 +22,8 @@ def gather_evidence(job: Job, purpose: str | None = None) -> Evidence:
     summary = baseline = baseline_details = None
     with job.db.read() as connection:
         run = runs.get_run(connection, job.run_id)
-        progress = load_progress(connection, job.locked, job.units, unsent_reason(run))
-        units, version_id = progress.units, run["gold_version_id"]
+        progress = job.progress(connection)
+        units, version_id = progress.units, job.gold_version_id
         design = load_design(connection, study, job.units, version_id)
         early, tested = _coded_early(connection, progress), units[units["split"] == "test"]
         if version_id:

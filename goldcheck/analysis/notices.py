@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from goldcheck.auditing.summary import GoldSummary
-from goldcheck.coding.drift import drift_warning
 from goldcheck.coding.summary import RunSummary
+from goldcheck.db.runs import drift_warning
 from goldcheck.labellers.outcomes import UNUSABLE
 from goldcheck.stats.result import counted
 

@@ -50,9 +50,9 @@ def rerun(
 
 def dry_run(study: File, *, sample: int | None = None, seed: int | None = None) -> "Estimate":
     """The units, tokens and cost of the next `run`. Sends and stores nothing."""
-    from goldcheck.coding import job
+    from goldcheck.coding.job import preview
 
-    return job.dry_run(load(study), _pilot(sample, seed))
+    return preview(load(study), _pilot(sample, seed)).estimate
 
 
 def tune(
@@ -71,18 +71,19 @@ def tune(
     The others are the study's [[tune]] tables, one for each of `models` and `batch_sizes`,
     `repeats` of its own, and `shuffles` of its categories' order.
     """
-    from goldcheck.flows.local import prefect_server, tune_here
+    from goldcheck.flows.local import as_flow, prefect_server
     from goldcheck.report.progress_bar import ProgressBar
     from goldcheck.tuning.candidates import candidates
 
     settings = load(study)
     protocols = candidates(settings, models, batch_sizes, repeats, shuffles)
     with ProgressBar(visible=progress) as bar, prefect_server() as server:
+        from goldcheck.flows.study import run_trials
         from goldcheck.tuning.trials import start_trials
 
-        with start_trials(settings, protocols, _pilot(sample, seed)) as trials:
+        with start_trials(settings, protocols, _pilot(sample, seed)) as (trials, _):
             bar.announce("Starting Prefect")
-            return tune_here(trials, server, bar.watch)
+            return as_flow(f"{settings.name}: tune", lambda: run_trials(trials, bar.watch), server)
 
 
 def dry_tune(
@@ -90,10 +91,11 @@ def dry_tune(
 ) -> dict[str, "Estimate"]:
     """What `tune` would send under each protocol, given the same arguments."""
     from goldcheck.tuning.candidates import candidates
-    from goldcheck.tuning.trials import estimate_trials
+    from goldcheck.tuning.trials import start_trials
 
-    settings = load(study)
-    return estimate_trials(settings, candidates(settings, **protocols), _pilot(sample, seed))
+    tried = candidates(settings := load(study), **protocols)
+    with start_trials(settings, tried, _pilot(sample, seed), preview=True) as (_, plans):
+        return {c.name: plan.estimate for c, plan in zip(tried, plans, strict=True)}
 
 
 def serve(
@@ -132,12 +134,13 @@ def _execute(
     file: File, yes: Agreement, progress: bool, part: Callable[[], "Rerun | Pilot | None"]
 ) -> "Results":
     """`part` is a function so that its imports overlap with the server's start."""
-    from goldcheck.flows.local import prefect_server, run_here
+    from goldcheck.flows.local import as_flow, prefect_server
     from goldcheck.report.progress_bar import ProgressBar
 
     study = load(file)
     with ProgressBar(visible=progress) as bar, prefect_server() as server:
         from goldcheck.coding.job import start_job
+        from goldcheck.flows.study import run_job
 
         def confirm(question: str) -> bool:
             with bar.paused():
@@ -145,4 +148,4 @@ def _execute(
 
         with start_job(study, confirm, part()) as job:
             bar.announce("Starting Prefect")
-            return run_here(job, server, bar.watch)
+            return as_flow(job.title, lambda: run_job(job, bar.watch), server)

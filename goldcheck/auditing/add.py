@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from sqlalchemy import Connection
@@ -12,12 +14,9 @@ from goldcheck.auditing.adjudication import ITEM
 from goldcheck.auditing.blank_sheets import write_blind_sheet
 from goldcheck.auditing.design import load_design
 from goldcheck.auditing.filled_sheets import Sheet, read_sheets
-from goldcheck.auditing.gold_file import ingest_gold
-from goldcheck.auditing.inputs import read_files
+from goldcheck.auditing.inputs import ingesting
 from goldcheck.auditing.label_files import LabelFile, check_ids
-from goldcheck.corpus.ingest import ingest_corpus
 from goldcheck.db import audits as audit_store
-from goldcheck.db.access import holding
 from goldcheck.errors import InputError
 from goldcheck.stats import Reliability, Result
 from goldcheck.stats.inputs import MISSING
@@ -65,11 +64,11 @@ def add_sheets(
     if not paths:
         raise InputError("Name at least one filled sheet.")
     sheets = [sheet for path in paths for sheet in read_sheets(study, path, coder, encoding)]
-    files = read_files(study)
-    with holding(study, create=False) as db, db.write() as connection:
-        ingest_id, units = ingest_corpus(connection, study, files.corpus)
-        table = _store(connection, study, sheets, units)
-        version, units = ingest_gold(connection, study, files.gold, units, ingest_id)
+    counts: list[tuple[str, int, int, int, int]] = []
+    store = partial(_store, study, sheets, counts)
+    with ingesting(study, create=False, before_gold=store) as (connection, inputs):
+        version, units = inputs.gold_version_id, inputs.units
+        table = pd.DataFrame(counts, columns=["coder", "labels", "new", "changed", "blank_rows"])
         n_labels = int(table["labels"].sum())
         disputes = _describe(
             gate.disputes_after_adding(connection, study, units, n_labels, version)
@@ -93,8 +92,13 @@ def add_sheets(
 
 
 def _store(
-    connection: Connection, study: Study, sheets: list[Sheet], units: pd.DataFrame
-) -> pd.DataFrame:
+    study: Study,
+    sheets: list[Sheet],
+    counts: list[Any],
+    connection: Connection,
+    units: pd.DataFrame,
+) -> None:
+    """Adds a row to `counts` for each sheet."""
     drawn = audit_store.load_frames(connection, drawn_only=True)["text_hash"]
     given = pd.concat([drawn.reset_index(), audit_store.load_sheet_rows(connection)])
     codings = [
@@ -114,11 +118,10 @@ def _store(
     for sheet, rows in zip(sheets, codings, strict=True):
         if not sheet.is_named:
             _check_guessed_name(sheet, gate.likeness_to_coders(connection, study, rows))
-    summary = [
+    counts += [
         (sheet.coder, len(rows), *gate.store_codings(connection, rows), sheet.rows.n_unlabelled)
         for sheet, rows in zip(sheets, codings, strict=True)
     ]
-    return pd.DataFrame(summary, columns=["coder", "labels", "new", "changed", "blank_rows"])
 
 
 def _check_guessed_name(sheet: Sheet, likeness: pd.DataFrame) -> None:

@@ -10,13 +10,12 @@ from sqlalchemy import Connection
 from goldcheck.auditing import gate
 from goldcheck.auditing.blank_sheets import write_blind_sheet
 from goldcheck.auditing.design import AuditDesign, leave_absent_behind, load_design, record_stratum
-from goldcheck.auditing.inputs import read_files, store_inputs
+from goldcheck.auditing.inputs import Inputs, holding, ingesting
 from goldcheck.auditing.sampling import Lottery, Selection, splits_by_lot
 from goldcheck.auditing.summary import stratum_name
 from goldcheck.corpus.progress import load_progress
 from goldcheck.db import audits as audit_store
 from goldcheck.db import ledger, runs
-from goldcheck.db.access import holding
 from goldcheck.db.units import set_splits, update_units
 from goldcheck.errors import InputError
 from goldcheck.stats.result import Block, Result, counted
@@ -62,11 +61,9 @@ def draw_audit(study: Study, n: int | None, stratify: str | None, out: Path | No
     if stratify is not None and stratify not in study.codebook.variables:
         names = ", ".join(study.codebook.variables)
         raise InputError(f"There is no variable {stratify!r} to stratify by. Use one of {names}.")
-    files = read_files(study)
-    with holding(study, create=True) as db, db.write() as connection:
-        inputs = store_inputs(connection, study, files)
+    with ingesting(study) as (connection, inputs):
         design = load_design(connection, study, inputs.units, inputs.gold_version_id)
-        draw = _Draw(connection, study, design, inputs.units, inputs.ingest_id)
+        draw = _Draw(connection, inputs, design)
         if len(draw.uncovered):
             draw.from_uncovered(n, stratify)
         elif stratify:
@@ -117,17 +114,10 @@ def cancel_audit(study: Study) -> dict[str, Any]:
 class _Draw:
     """One audit, recorded stratum by stratum as it is drawn."""
 
-    def __init__(
-        self,
-        connection: Connection,
-        study: Study,
-        design: AuditDesign,
-        units: pd.DataFrame,
-        ingest_id: int,
-    ) -> None:
-        self._connection, self._study, self._design = connection, study, design
-        self._ingest_id = ingest_id
-        self._lottery = Lottery(study, rank=len(audit_store.standing_audits(connection)) + 1)
+    def __init__(self, connection: Connection, inputs: Inputs, design: AuditDesign) -> None:
+        self._connection, self._study, self._design = connection, inputs.study, design
+        self._ingest_id, units = inputs.ingest_id, inputs.units
+        self._lottery = Lottery(self._study, rank=len(audit_store.standing_audits(connection)) + 1)
         self.audit_id, self.drawn = 0, units.index[:0]
         self.counts: list[tuple[str, int, int, int]] = []
         self._units = units = units[units["in_corpus"] & ~units["withdrawn"]].join(design.units)

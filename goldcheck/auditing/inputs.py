@@ -1,60 +1,65 @@
-"""Reading a study's files, and bringing the database in line with them."""
+"""Taking a study's database for oneself, and bringing it in line with the study's files."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import pandas as pd
 from sqlalchemy import Connection
 
 from goldcheck.auditing.gold_file import ingest_gold
-from goldcheck.auditing.label_files import LabelFile, read_gold
+from goldcheck.auditing.label_files import read_gold
 from goldcheck.corpus.baseline import Baseline, read_baseline
 from goldcheck.corpus.ingest import ingest_corpus
-from goldcheck.corpus.reading import Corpus, read_corpus
-from goldcheck.db import runs
-from goldcheck.db.units import list_ingests
+from goldcheck.corpus.reading import read_corpus
+from goldcheck.db import locks, shards
+from goldcheck.db.database import Database, database_exists, open_database
+from goldcheck.db.rescue import RescueFiles
 from goldcheck.study.settings import Study
-
-FEW_EDITS = 20
-
-
-@dataclass(frozen=True)
-class Files:
-    corpus: Corpus
-    gold: LabelFile | None
-    baseline: Baseline | None
 
 
 @dataclass(frozen=True)
 class Inputs:
+    db: Database
+    study: Study
+    baseline: Baseline | None
     ingest_id: int
     gold_version_id: int | None
-    rewording: str | None  # says so if much of the corpus has changed its text since the last run
     units: pd.DataFrame = field(repr=False)
 
 
-def read_files(study: Study) -> Files:
-    baseline = read_baseline(study)
-    corpus = read_corpus(study)
-    return Files(corpus, read_gold(study), baseline)
+@contextmanager
+def holding(study: Study, *, create: bool) -> Iterator[Database]:
+    """Under the run's lock, with no worker still sending, and every paid reply stored."""
+    with open_database(study, create=create) as db, locks.hold(db):
+        with db.write() as connection:
+            shards.withdraw(connection)  # workers can outlive the run that started them
+            if not shards.have_ended(db, connection):
+                raise locks.already_running(db)
+        RescueFiles(db, study.path.parent).recover()
+        yield db
 
 
-def store_inputs(connection: Connection, study: Study, files: Files) -> Inputs:
-    ingest_id, units = ingest_corpus(connection, study, files.corpus)
-    version, units = ingest_gold(connection, study, files.gold, units, ingest_id)
-    return Inputs(ingest_id, version, _rewording(connection), units)
+@contextmanager
+def ingesting(
+    study: Study,
+    *,
+    create: bool = True,
+    preview: bool = False,
+    before_gold: Callable[[Connection, pd.DataFrame], None] = lambda connection, units: None,
+) -> Iterator[tuple[Connection, Inputs]]:
+    """One transaction, so that bad input or any error in the block leaves the database as it was.
 
-
-def is_much(n_edited: int, n_units: int) -> bool:
-    return n_edited > max(n_units / 10, FEW_EDITS)
-
-
-def _rewording(connection: Connection) -> str | None:
-    if not (history := runs.corpus_runs(connection)):
-        return None
-    before, *since = (i for i in list_ingests(connection) if i["id"] >= history[-1]["ingest_id"])
-    if since and since[-1]["text_column"] != before["text_column"]:
-        return "[corpus] text names another column than in the last run, so the texts are new."
-    edited = sum(ingest["n_edited"] for ingest in since)
-    if is_much(edited, before["n_units"]):
-        return f"{edited:,} texts have been edited since the last run."
-    return None
+    A `preview` is rolled back, and uses a scratch database if the study has none yet.
+    """
+    baseline, corpus, gold = read_baseline(study), read_corpus(study), read_gold(study)
+    is_scratch = preview and not database_exists(study)
+    held = Database("sqlite://") if is_scratch else holding(study, create=create)
+    with held as db, db.write() as connection:
+        ingest_id, units = ingest_corpus(connection, study, corpus)
+        del corpus  # the texts are in the database now
+        before_gold(connection, units)
+        version_id, units = ingest_gold(connection, study, gold, units, ingest_id)
+        yield connection, Inputs(db, study, baseline, ingest_id, version_id, units)
+        if preview:
+            connection.rollback()

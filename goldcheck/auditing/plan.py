@@ -8,11 +8,10 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from goldcheck.auditing.gate import dev_labels
-from goldcheck.auditing.inputs import Inputs, read_files, store_inputs
+from goldcheck.auditing.inputs import Inputs, ingesting
 from goldcheck.auditing.sampling import splits_by_lot
 from goldcheck.corpus.progress import load_progress
 from goldcheck.db import runs
-from goldcheck.db.access import previewing
 from goldcheck.errors import InputError
 from goldcheck.stats import AuditPlan, Result, plan_audit
 from goldcheck.stats.result import Block
@@ -43,23 +42,20 @@ class StudyPlan(Result):
 
 def plan_study_audit(study: Study, width: float, accuracy: float | None) -> StudyPlan:
     """From the stated accuracy, or else from the dev split. Stores nothing."""
-    files = read_files(study)
-    with previewing(study) as connection:
-        inputs = store_inputs(connection, study, files)
+    with ingesting(study, preview=True) as (connection, inputs):
         pilots = {} if accuracy is not None else _dev_pairs(connection, study, inputs)
-    n_corpus = len(files.corpus.units)
+    units = inputs.units[inputs.units["in_corpus"] & ~inputs.units["withdrawn"]]
     plans = {
         name: plan_audit(
             width,
-            n_corpus=n_corpus,
+            n_corpus=len(units),
             accuracy=accuracy,
             categories=variable.measures,
             **pilots.get(name, {}),
         )
         for name, variable in study.codebook.variables.items()
     }
-    units, share = inputs.units, study.gold.test_share
-    units = units[units["in_corpus"] & ~units["withdrawn"] & ~units["split_by_hand"]]
+    units, share = units[~units["split_by_hand"]], study.gold.test_share
     n_test = n_needed = max(plan.n_test for plan in plans.values())
     n_draw = math.ceil(n_needed / share)
     if n_draw > len(units) / 2:  # else the corpus has test units to spare

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from goldcheck import audit
-from goldcheck.cli.output import AsJson, StudyFile, show, tell
+from goldcheck.cli.output import AsJson, StudyFile, show
 
 app = typer.Typer()
 commands = typer.Typer(no_args_is_help=True)
@@ -66,4 +66,4 @@ def add(
 def cancel(study: StudyFile, as_json: AsJson = False) -> None:
     """Take back the last draw, if none of its labels has been added."""
     done = audit.cancel(study)
-    tell(done, f"Audit {done['audit']} is cancelled. Drop its sheet.", as_json)
+    show(done, as_json, f"Audit {done['audit']} is cancelled. Drop its sheet.")

@@ -6,9 +6,8 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from goldcheck.cli.output import AsJson, show, tell
+from goldcheck.cli.output import AsJson, show
 from goldcheck.errors import InputError
-from goldcheck.printing import printable
 
 app = typer.Typer()
 
@@ -131,7 +130,7 @@ def simulate(
     if not as_json:
         print(grid)
     save(scale_lambda_plot(grid), plot)
-    tell(grid.to_dict() | {"plot": str(plot)}, printable(f"Plots: {plot}"), as_json)
+    show(grid.to_dict() | {"plot": str(plot)}, as_json, f"Plots: {plot}")
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import goldcheck
-from goldcheck.cli.output import AsJson, StudyFile, show, tell
+from goldcheck.cli.output import AsJson, StudyFile, show
 from goldcheck.errors import InputError
 
 app = typer.Typer()
@@ -41,7 +41,7 @@ def export(
         out = out or load_study(study).path.parent / "results" / "export.csv"
         done = {"path": str(out), "rows": len(goldcheck.export(study, out, gold=gold))}
         said = f"Wrote {done['rows']:,} rows to {out}."
-    tell(done, said, as_json)
+    show(done, as_json, said)
 
 
 @app.command()

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from goldcheck.cli.output import AsJson, print_json, show
+from goldcheck.cli.output import AsJson, show
 from goldcheck.errors import InputError
 
 app = typer.Typer()
@@ -67,10 +67,8 @@ def correct(
     )
     grouping = Grouping(column=by, period=period, format=date_format) if by else None
     result, groups = files.correct(grouping, conf=conf, interval=interval, estimator=estimator)
-    if as_json:
-        print_json(result.to_dict() | {"groups": groups and groups.to_dict()})
-    else:
-        print(*filter(None, (result, groups)), sep="\n\n")
+    both = result.to_dict() | {"groups": groups and groups.to_dict()}
+    show(both, as_json, "\n\n".join(map(str, filter(None, (result, groups)))))
 
 
 @app.command()

@@ -3,15 +3,12 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from goldcheck.errors import GoldcheckError
 from goldcheck.printing import printable
-
-if TYPE_CHECKING:
-    from goldcheck.stats import Result
 
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file, or its folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
@@ -22,18 +19,12 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
-def show(result: "Result", as_json: bool) -> None:
+def show(result: Any, as_json: bool, text: str | None = None) -> None:
+    """A `Result`, or else JSON values with the `text` that says the same."""
     if as_json:
-        print_json(result.to_dict())
+        print_json(result.to_dict() if text is None else result)
     else:
-        print(result)
-
-
-def tell(value: Any, sentence: str, as_json: bool) -> None:
-    if as_json:
-        print_json(value)
-    else:
-        print(sentence)
+        print(result if text is None else printable(text))
 
 
 def ask(question: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import goldcheck
-from goldcheck.cli.output import AsJson, StudyFile, print_json, tell
+from goldcheck.cli.output import AsJson, StudyFile, print_json, show
 from goldcheck.errors import InputError
 from goldcheck.printing import printable
 from goldcheck.report.console import print_table
@@ -42,7 +42,7 @@ def calls(
     equal = {"run_id": run, "outcome": outcome, "reason": reason, "review": review, "unit": unit}
     if out:
         n = export_calls(load_study(study), equal, out)
-        tell({"path": str(out), "calls": n}, f"Wrote {n:,} calls to {out}.", as_json)
+        show({"path": str(out), "calls": n}, as_json, f"Wrote {n:,} calls to {out}.")
         return
     with open_database(load_study(study)) as db, db.read() as connection:
         found = list(list_calls(connection, equal, whole=False, limit=limit or None))

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
 import typer
 
 import goldcheck
-from goldcheck.cli.output import AsJson, StudyFile, Yes, ask, print_json, show, tell
-from goldcheck.printing import printable
+from goldcheck.cli.output import AsJson, StudyFile, Yes, ask, print_json, show
 from goldcheck.report.console import console
 
 if TYPE_CHECKING:
@@ -46,7 +45,7 @@ def init(
 
     path = write_study(folder, template)
     said = f"Wrote {path}. Edit it, then try `goldcheck run {path} --dry-run`."
-    tell({"study": str(path)}, said, as_json)
+    show({"study": str(path)}, as_json, said)
 
 
 @app.command()
@@ -62,7 +61,7 @@ def run(
     if not dry_run:
         _finish(goldcheck.run(study, sample=sample, seed=seed, yes=yes or ask), as_json)
     estimate = goldcheck.dry_run(study, sample=sample, seed=seed)
-    tell(asdict(estimate), f"A run would code {estimate}.", as_json)
+    show(asdict(estimate), as_json, f"A run would code {estimate}.")
 
 
 @app.command()
@@ -86,10 +85,8 @@ def tune(
         show(tuning := goldcheck.tune(study, **options), as_json)
         raise typer.Exit(tuning.exit_status)
     estimates = goldcheck.dry_tune(study, **options)
-    if as_json:
-        print_json({name: asdict(estimate) for name, estimate in estimates.items()})
-    else:
-        print(printable("\n".join(f"{name}: {estimate}." for name, estimate in estimates.items())))
+    lines = "\n".join(f"{name}: {estimate}." for name, estimate in estimates.items())
+    show({name: asdict(estimate) for name, estimate in estimates.items()}, as_json, lines)
 
 
 @app.command()
@@ -119,11 +116,8 @@ def serve(
 
     def ready(about: dict[str, str | None]) -> None:
         when = f'at "{cron}" ({about["timezone"]})' if cron else "when you start it in the UI"
-        if as_json:
-            print_json(about)
-        else:
-            print(printable(f"Serving {about['study']}: it runs {when}. Ctrl-C ends this."))
-            print(f"Prefect UI: {about['ui']}")
+        serving = f"Serving {about['study']}: it runs {when}. Ctrl-C ends this."
+        show(about, as_json, f"{serving}\nPrefect UI: {about['ui']}")
         sys.stdout.flush()
         if as_json:
             os.dup2(2, 1)  # the runs' own processes write to standard output too

@@ -2,87 +2,71 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-import pandas as pd
 from sqlalchemy import Connection
 
-from goldcheck.auditing.inputs import Files, Inputs, read_files, store_inputs
+from goldcheck.auditing.inputs import Inputs, holding, ingesting
 from goldcheck.coding.plan import Plan, plan_run
-from goldcheck.coding.selection import Pilot, Rerun
+from goldcheck.coding.selection import Pilot, Rerun, unsent_reason
 from goldcheck.coding.work import Work
-from goldcheck.corpus.baseline import Baseline, read_baseline
+from goldcheck.corpus.baseline import read_baseline
+from goldcheck.corpus.progress import Progress, load_progress
 from goldcheck.db import ledger, runs
-from goldcheck.db.access import holding, previewing
-from goldcheck.db.database import Database
 from goldcheck.db.units import load_units
-from goldcheck.errors import AlreadyRunningError, InputError, NotConfirmedError
+from goldcheck.errors import AlreadyRunningError, InputError
 from goldcheck.labellers.providers.keys import read_key
-from goldcheck.labellers.providers.prices import Estimate
 from goldcheck.study.protocol import declared_hash
 from goldcheck.study.settings import Study
 
-Confirm = Callable[[str], bool]
 
+@dataclass(frozen=True)
+class Job(Inputs):
+    """A started run. `work` is what it sends, if anything."""
 
-@dataclass(frozen=True, kw_only=True)
-class Job(Work):
-    """A started run."""
-
-    study: Study
-    baseline: Baseline | None
-    units: pd.DataFrame = field(repr=False)
+    run_id: int
     kind: str
+    locked: runs.LockedProtocol
+    work: Work | None = None
 
     @property
     def title(self) -> str:
         return f"{self.study.name}: {self.kind} {self.run_id}"
 
+    def progress(self, connection: Connection) -> Progress:
+        unsent = unsent_reason(runs.get_run(connection, self.run_id))
+        return load_progress(connection, self.locked, self.units, unsent)
+
 
 @contextmanager
-def start_job(study: Study, confirm: Confirm, part: Rerun | Pilot | None = None) -> Iterator[Job]:
+def start_job(
+    study: Study, confirm: Callable[[str], bool], part: Rerun | Pilot | None = None
+) -> Iterator[Job]:
     """Bad input or a declined question leaves the database as it was."""
-    files = read_files(study)
-    with holding(study, create=not isinstance(part, Rerun)) as db:
-        with db.write() as connection:
-            inputs, plan = _prepare(connection, study, files, part)
-            check_key(study, plan)
-            if plan.question and not confirm(plan.question):
-                raise _not_confirmed(plan.question)
-            job = replace(begin(db, connection, study, inputs, plan), baseline=files.baseline)
-        del files  # the texts are in the database now
-        yield job
+    with ingesting(study, create=not isinstance(part, Rerun)) as (connection, inputs):
+        plan = _plan(connection, inputs, part)
+        plan.check(confirm)
+        yield begin(connection, plan)
 
 
-def check_key(study: Study, plan: Plan) -> None:
-    if len(plan.pending) and not study.workers:  # workers read their own
-        read_key(study.model, plan.locked.protocol)
-
-
-def begin(db: Database, connection: Connection, study: Study, inputs: Inputs, plan: Plan) -> Job:
+def begin(connection: Connection, plan: Plan) -> Job:
+    """Records the run, and commits."""
+    inputs, locked, study, work = plan.inputs, plan.locked, plan.inputs.study, None
     run_id = runs.start_run(
         connection,
         kind=plan.kind,
-        protocol_id=plan.locked.id,
+        protocol_id=locked.id,
         declared_hash=declared_hash(study),
         ingest_id=inputs.ingest_id,
         gold_version_id=inputs.gold_version_id,
     )
-    started = {"kind": plan.kind, "protocol": plan.locked.hash, "to_send": len(plan.pending)}
+    started = {"kind": plan.kind, "protocol": locked.hash, "to_send": len(plan.pending)}
     ledger.append(connection, "run_started", run_id, **started)
-    return Job(
-        db=db,
-        run_id=run_id,
-        locked=plan.locked,
-        settings=study.model,
-        folder=study.path.parent,
-        last_stop=plan.last_stop,
-        pending=plan.pending,
-        study=study,
-        baseline=None,
-        units=inputs.units,
-        kind=plan.kind,
-    )
+    connection.commit()
+    if len(plan.pending):
+        folder = study.path.parent
+        work = Work(inputs.db, run_id, locked, study.model, folder, plan.last_stop, plan.pending)
+    return Job(**vars(inputs), run_id=run_id, kind=plan.kind, locked=locked, work=work)
 
 
 @contextmanager
@@ -90,62 +74,39 @@ def last_job(study: Study, *, with_gold: bool) -> Iterator[Job]:
     """The last run of the whole corpus, to read from."""
     with holding(study, create=False) as db:
         with db.read() as connection:
-            if not (history := runs.corpus_runs(connection)):
-                raise InputError(f"{study.path} has not been run yet. Start with `goldcheck run`.")
-            locked = runs.get_protocol(connection, history[-1]["protocol_id"])
-            units = load_units(connection)
-            since = ledger.events_since(connection, history[-1]["id"])
+            run = runs.last_corpus_run(connection, study)
+            locked, units = (
+                runs.get_protocol(connection, run["protocol_id"]),
+                load_units(connection),
+            )
+            since = ledger.events_since(connection, run["id"])
         if with_gold and since & {"gold_stored", "audit_framed", "audit_added"}:
             raise InputError(
                 "The gold labels have changed since the last run. `goldcheck run` first."
             )
         if study.codebook.variables.keys() != locked.protocol.codebook.variables.keys():
             raise InputError(f"{study.path}: its variables are not those of the last run. Run it.")
-        yield Job(
-            db=db,
-            run_id=history[-1]["id"],
-            locked=locked,
-            settings=study.model,
-            folder=study.path.parent,
-            last_stop=None,
-            pending=units[:0],
-            study=study,
-            baseline=read_baseline(study),
-            units=units,
-            kind=history[-1]["kind"],
-        )
+        stored = run["ingest_id"], run["gold_version_id"], units
+        yield Job(db, study, read_baseline(study), *stored, run["id"], run["kind"], locked)
 
 
-def dry_run(study: Study, pilot: Pilot | None = None) -> Estimate:
+def preview(study: Study, pilot: Pilot | None = None) -> Plan:
     """What a run would send. Stores nothing, and needs no key."""
-    return _preview(study, pilot).estimate
+    with ingesting(study, preview=True) as (connection, inputs):
+        return _plan(connection, inputs, pilot)
 
 
 def check_unattended(study: Study) -> None:
     """Find now what would fail a scheduled run later."""
     with suppress(AlreadyRunningError):
-        plan = _preview(study, None)
+        plan = preview(study)
         if not study.workers:
             read_key(study.model, plan.locked.protocol)
-        if plan.question:
-            raise _not_confirmed(plan.question)
+        plan.check()
 
 
-def _not_confirmed(question: str) -> NotConfirmedError:
-    return NotConfirmedError(f"{question} Nothing was sent. A run with `--yes` agrees to it.")
-
-
-def _preview(study: Study, pilot: Pilot | None) -> Plan:
-    files = read_files(study)
-    with previewing(study) as connection:
-        return _prepare(connection, study, files, pilot)[1]
-
-
-def _prepare(
-    connection: Connection, study: Study, files: Files, part: Rerun | Pilot | None
-) -> tuple[Inputs, Plan]:
-    inputs = store_inputs(connection, study, files)
+def _plan(connection: Connection, inputs: Inputs, part: Rerun | Pilot | None) -> Plan:
     if isinstance(part, Pilot):
-        inputs = replace(inputs, units=part.choose(study, inputs.units[inputs.units["in_corpus"]]))
-        return inputs, plan_run(connection, study, inputs, "pilot")
-    return inputs, plan_run(connection, study, inputs, "rerun" if part else "run", part)
+        units = part.choose(inputs.study, inputs.units[inputs.units["in_corpus"]])
+        return plan_run(connection, replace(inputs, units=units), "pilot")
+    return plan_run(connection, inputs, "rerun" if part else "run", part)

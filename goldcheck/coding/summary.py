@@ -6,12 +6,12 @@ from typing import Any, Literal, TypedDict
 import pandas as pd
 from sqlalchemy import Connection
 
-from goldcheck.coding.drift import ServedModel, served_models
 from goldcheck.coding.job import Job
 from goldcheck.corpus.progress import Progress
 from goldcheck.db import runs
 from goldcheck.db import units as unit_store
 from goldcheck.db.labels import failure_example
+from goldcheck.db.runs import ServedModel, served_models
 from goldcheck.labellers.outcomes import MEANINGS, Reason
 from goldcheck.labellers.providers.prices import format_cost
 from goldcheck.stats.result import Block, Result

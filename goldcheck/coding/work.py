@@ -31,7 +31,7 @@ class Chunk:
     pending: pd.DataFrame = field(repr=False)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Work:
     db: Database
     run_id: int

@@ -120,9 +120,13 @@ def database_exists(study: Study) -> bool:
     return not isinstance(location, Path) or location.exists()
 
 
+def not_run_yet(study: Study) -> InputError:
+    return InputError(f"{study.path} has not been run yet. Start with `goldcheck run`.")
+
+
 def open_database(study: Study, *, create: bool = False) -> Database:
     if not create and not database_exists(study):
-        raise InputError(f"{study.path} has not been run yet. Start with `goldcheck run`.")
+        raise not_run_yet(study)
     location = study.database_location
     if isinstance(location, Path) and (location.is_dir() or not location.parent.is_dir()):
         raise InputError(

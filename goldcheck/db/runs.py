@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypedDict
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from goldcheck.db import ledger
-from goldcheck.db.database import Row, now
+from goldcheck.db.database import Row, not_run_yet, now
 from goldcheck.db.schema import calls, protocols, runs
 from goldcheck.study.protocol import Protocol, declared_hash, resolve_protocol
 from goldcheck.study.settings import Study
@@ -28,6 +28,13 @@ class LockedProtocol:
     @property
     def label(self) -> str:
         return f"{self.protocol.model} ({self.hash[:8]})"
+
+
+class ServedModel(TypedDict):
+    model: str
+    units: int
+    first_run: int
+    last_run: int
 
 
 def get_protocol(connection: Connection, protocol_id: int) -> LockedProtocol:
@@ -99,6 +106,12 @@ def corpus_runs(connection: Connection) -> list[Row]:
     return [run for run in list_runs(connection) if run["kind"] in WHOLE_CORPUS]
 
 
+def last_corpus_run(connection: Connection, study: Study) -> Row:
+    if not (history := corpus_runs(connection)):
+        raise not_run_yet(study)
+    return history[-1]
+
+
 def spending(connection: Connection, run_id: int) -> Row:
     """What a run's calls used. The cost is None if that of any paid call is unknown."""
     counts = {
@@ -121,3 +134,25 @@ def spending(connection: Connection, run_id: int) -> Row:
 def usage_of(connection: Connection, run: Row) -> Row:
     """From the run's summary, which a run that crashed or is still going lacks."""
     return run["summary"]["usage"] if run["summary"] else spending(connection, run["id"])
+
+
+def served_models(connection: Connection, protocol_id: int) -> list[ServedModel]:
+    """Each version in order of appearance, with the units that it labelled and in which runs."""
+    versions: dict[str, ServedModel] = {}
+    for run in list_runs(connection):
+        if run["protocol_id"] == protocol_id:
+            for model, units in usage_of(connection, run)["served"].items():
+                first = ServedModel(model=model, units=0, first_run=run["id"], last_run=run["id"])
+                version = versions.setdefault(model, first)
+                version.update({"units": version["units"] + units, "last_run": run["id"]})
+    return list(versions.values())
+
+
+def drift_warning(served: list[ServedModel]) -> str | None:
+    if len(served) < 2:
+        return None
+    versions = "; ".join(
+        f"{version['model']} labelled {version['units']:,} units, from run {version['first_run']}"
+        for version in served
+    )
+    return f"The model behind this name has changed: {versions}."

@@ -54,7 +54,7 @@ def write_bundle(study: Study, out: Path | None, *, texts: bool) -> dict[str, An
     if out and out.suffix.lower() != ".zip":
         raise InputError(f"{out}: a bundle is a .zip file. Change the ending.")
     with last_job(study, with_gold=True) as job, ExitStack() as unfinished:
-        out = out or job.folder / "results" / f"bundle-run-{job.run_id}.zip"
+        out = out or job.study.path.parent / "results" / f"bundle-run-{job.run_id}.zip"
         refuse_as_output(study, out)
         published = _published(job)
         draft = unfinished.enter_context(writing(out))

@@ -7,8 +7,7 @@ import pandas as pd
 from goldcheck.analysis.evidence import Evidence
 from goldcheck.analysis.gather import gather_evidence
 from goldcheck.coding.job import Job, last_job
-from goldcheck.coding.selection import unsent_reason
-from goldcheck.corpus.progress import Progress, load_progress
+from goldcheck.corpus.progress import Progress
 from goldcheck.corpus.reading import read_corpus_tables, refuse_as_output, text_hashes, text_keys
 from goldcheck.db import calls as call_store
 from goldcheck.db import runs
@@ -38,7 +37,7 @@ def _labelled_corpus(study: Study, out: Path | None, gold: bool) -> pd.DataFrame
     with last_job(study, with_gold=gold) as job:
         with job.db.read() as connection:
             run = runs.get_run(connection, job.run_id)
-            progress = load_progress(connection, job.locked, job.units, unsent_reason(run))
+            progress = job.progress(connection)
         stored = progress.units[progress.units["in_corpus"]].set_index("key")["text_hash"]
         if not hashes.sort_index().equals(stored.sort_index()):
             raise InputError("The corpus has changed since the last run. `goldcheck run` it first.")

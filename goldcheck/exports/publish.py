@@ -53,7 +53,11 @@ def publish(
 
 def results_folder(job: Job, started_at: str) -> Path:
     kind = "pilot" if job.kind == "pilot" else "run"
-    return job.folder / "results" / f"{started_at[:19].replace(':', '')}-{kind}-{job.run_id}"
+    return (
+        job.study.path.parent
+        / "results"
+        / f"{started_at[:19].replace(':', '')}-{kind}-{job.run_id}"
+    )
 
 
 def label_table(job: Job, progress: Progress, items: pd.DataFrame | None) -> pd.DataFrame:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from goldcheck.coding.drift import drift_warning, served_models
 from goldcheck.db import locks, runs
 from goldcheck.db.database import database_exists, open_database
+from goldcheck.db.runs import drift_warning, served_models
 from goldcheck.labellers.outcomes import UNUSABLE, Reason
 from goldcheck.study.settings import Study
 

@@ -9,9 +9,9 @@ from typing import Any
 from prefect.futures import PrefectFuture, wait
 from prefect.utilities.annotations import quote
 
-from goldcheck.coding.live import Tally, deliver_live
-from goldcheck.coding.work import Work
-from goldcheck.tasks import steps
+from goldcheck.coding.live import LiveDelivery, Tally, deliver_live
+from goldcheck.coding.work import Chunk, Work
+from goldcheck.tasks import as_task
 from goldcheck.tasks.artifacts import LiveProgress
 
 CHUNKS_AT_A_TIME = 4  # the next is ready to send while the last waits for its slowest replies
@@ -22,6 +22,13 @@ Watch = Callable[[Tally | None], None]
 
 def unwatched(_: Tally | None) -> None:
     pass
+
+
+def _code(delivery: LiveDelivery, chunk: Chunk) -> None:
+    delivery.code(chunk)
+
+
+code_batches = as_task("Code batches", _code, "Code batches {chunk.first_batch}-{chunk.last_batch}")
 
 
 def code_here(work: Work, watch: Watch) -> list[PrefectFuture[Any]]:
@@ -35,7 +42,7 @@ def code_here(work: Work, watch: Watch) -> list[PrefectFuture[Any]]:
                 progress.update()
             if delivery.stopped:
                 break
-            futures.append(steps.code_batches.submit(quote(delivery), quote(chunk)))
+            futures.append(code_batches.submit(quote(delivery), quote(chunk)))
             futures[-1].add_done_callback(lambda _: slots.release())
             progress.update()
         while wait(futures, UPDATE_SECONDS).not_done:

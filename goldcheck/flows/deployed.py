@@ -16,7 +16,7 @@ from goldcheck.coding.job import start_job
 from goldcheck.coding.selection import Rerun
 from goldcheck.errors import AlreadyRunningError, GoldcheckError, InputError
 from goldcheck.flows.coding import unwatched
-from goldcheck.flows.study import final_state, run_job
+from goldcheck.flows.study import run_job
 from goldcheck.printing import printable
 from goldcheck.study.loading import load_study
 
@@ -44,7 +44,7 @@ def _unattended(file: str, confirm: Callable[[str], bool], rerun: Rerun | None) 
         _rename(f"{study.name}: starting")
         with start_job(study, confirm, rerun) as job:
             _rename(job.title)
-            return final_state(run_job(job, unwatched))
+            return run_job(job, unwatched)[1]
     except AlreadyRunningError as error:
         return Cancelled(name="Skipped", message=str(error))
     except GoldcheckError as error:

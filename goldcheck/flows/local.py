@@ -7,20 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 from uuid import UUID
 
 from httpx import TransportError
 
 from goldcheck.errors import GoldcheckError
 from goldcheck.flows.server import LocalServer, local_server
-
-if TYPE_CHECKING:
-    from goldcheck.analysis.results import Results
-    from goldcheck.coding.job import Job
-    from goldcheck.flows.coding import Watch
-    from goldcheck.tuning.ranking import Tuning
-    from goldcheck.tuning.trials import Trials
 
 T = TypeVar("T")
 HISTORY_SECONDS = 30
@@ -41,19 +34,7 @@ def prefect_server() -> Iterator[LocalServer | None]:
             yield server
 
 
-def run_here(job: "Job", server: LocalServer | None, watch: "Watch") -> "Results":
-    from goldcheck.flows.study import final_state, run_job
-
-    return _as_flow(job.title, lambda: (done := run_job(job, watch), final_state(done)), server)
-
-
-def tune_here(trials: "Trials", server: LocalServer | None, watch: "Watch") -> "Tuning":
-    from goldcheck.flows.trials import run_trials
-
-    return _as_flow(f"{trials.study.name}: tune", lambda: run_trials(trials, watch), server)
-
-
-def _as_flow(title: str, work: Callable[[], tuple[T, Any]], server: LocalServer | None) -> T:
+def as_flow(title: str, work: Callable[[], tuple[T, Any]], server: LocalServer | None) -> T:
     """`work` gives a result, which Prefect never sees, and the flow's final state."""
     from prefect import flow
     from prefect.settings import PREFECT_API_URL, PREFECT_CLIENT_MAX_RETRIES, temporary_settings
@@ -108,9 +89,8 @@ def _wait_for_history(flow_run_id: UUID | None, patience: float) -> None:
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
-    from goldcheck.tasks.steps import rank_protocols, show_in_ui
+    from goldcheck.flows.study import LAST_TASKS
 
-    last_tasks = {show_in_ui.name, rank_protocols.name}
     EventsWorker.drain_all()
     APILogWorker.drain_all()
     this_run = FlowRunFilter.model_validate({"id": {"any_": [flow_run_id]}})
@@ -121,6 +101,6 @@ def _wait_for_history(flow_run_id: UUID | None, patience: float) -> None:
                 flow_run_filter=this_run, sort=TaskRunSort.EXPECTED_START_TIME_DESC
             )
             ended = [task for task in tasks if task.state and task.state.is_final()]
-            if len(ended) == len(tasks) and any(t.name in last_tasks for t in ended):
+            if len(ended) == len(tasks) and any(t.name in LAST_TASKS for t in ended):
                 return
             time.sleep(0.1)

@@ -15,10 +15,11 @@ from prefect.types.entrypoint import EntrypointType
 
 from goldcheck.coding.job import Job
 from goldcheck.coding.live import Tally
+from goldcheck.coding.work import Work
 from goldcheck.coding.workers import Shards, take_shard
 from goldcheck.db.database import Database
 from goldcheck.errors import InputError
-from goldcheck.flows.coding import Watch, code_here, stop_on_signals, unwatched
+from goldcheck.flows.coding import Watch, code_here, stop_on_signals
 from goldcheck.study.settings import WorkerSettings
 from goldcheck.tasks.artifacts import LiveProgress
 
@@ -38,9 +39,9 @@ def shard(database: str, run: int, number: int) -> State[Any]:
     return Completed(message=message) if whole else Failed(name="Partial", message=message)
 
 
-def code_on_workers(job: Job, settings: WorkerSettings, watch: Watch = unwatched) -> None:
+def code_on_workers(job: Job, work: Work, settings: WorkerSettings, watch: Watch) -> None:
     deployment = _deploy(settings.work_pool)
-    shards = Shards(job, settings.shards)
+    shards = Shards(work, settings.shards)
     watch(shards.tally)
     progress = LiveProgress(shards.tally)
     with stop_on_signals(shards.interrupt), get_client(sync_client=True) as client:

@@ -1,4 +1,4 @@
-"""A run as a Prefect flow: each step of its DAG is a task."""
+"""A run, or the trials of `tune`, inside a Prefect flow: each step is a task."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -13,7 +13,13 @@ from goldcheck.analysis.results import Results
 from goldcheck.coding.job import Job
 from goldcheck.flows.coding import CANCELLED, Watch, code_here
 from goldcheck.flows.dag import run_steps
-from goldcheck.tasks.steps import as_task, show_in_ui
+from goldcheck.flows.shards import code_on_workers
+from goldcheck.tasks import as_task
+from goldcheck.tasks.artifacts import show_results
+from goldcheck.tuning.ranking import Tuning, rank_trials
+from goldcheck.tuning.trials import Trials
+
+LAST_TASKS = SHOW_RESULTS, RANK_PROTOCOLS = "Show the results", "Rank the protocols"
 
 
 class AsTasks:
@@ -22,7 +28,10 @@ class AsTasks:
         self._upstream: list[Any] = []  # the tasks that the next step follows in the UI's graph
 
     def code(self, job: Job) -> None:
-        self._upstream = code(job, self._watch)[-1:]
+        if job.work and job.study.workers:
+            code_on_workers(job, job.work, job.study.workers, self._watch)
+        elif job.work:
+            self._upstream = code_here(job.work, self._watch)[-1:]
         self._watch(None)
 
     def call(self, title: str, step: Callable[..., Any], *arguments: Any) -> Any:
@@ -35,25 +44,21 @@ class AsTasks:
         return outcomes
 
 
-def code(job: Job, watch: Watch) -> list[Any]:
-    """Returns the tasks that the analyses follow."""
-    if job.pending.empty:
-        return []
-    if job.study.workers is None:
-        return code_here(job, watch)
-    from goldcheck.flows.shards import code_on_workers
-
-    code_on_workers(job, job.study.workers, watch)
-    return []
-
-
-def run_job(job: Job, watch: Watch) -> Results:
+def run_job(job: Job, watch: Watch) -> tuple[Results, State[Any]]:
     results = run_steps(job, AsTasks(watch))
-    show_in_ui(quote(results), return_state=True)
-    return results
+    as_task(SHOW_RESULTS, show_results)(quote(results), return_state=True)
+    return results, _final_state(results)
 
 
-def final_state(results: Results) -> State[Any]:
+def run_trials(trials: Trials, watch: Watch) -> tuple[Tuning, State[Any]]:
+    """A run's coding stage for each protocol in turn, then the ranking."""
+    runner = AsTasks(watch)
+    tuning: Tuning = runner.call(RANK_PROTOCOLS, rank_trials, trials, [*trials.run(runner.code)])
+    complete = tuning.status == "complete"
+    return tuning, Completed() if complete else Failed(name=tuning.status.title())
+
+
+def _final_state(results: Results) -> State[Any]:
     """Anything short of complete is a failure to Prefect, so that its automations can alert."""
     run = results.run
     counts = f"{run.answered:,} answered, {run.no_answer:,} no answer, {run.excluded:,} excluded"

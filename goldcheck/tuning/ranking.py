@@ -80,7 +80,7 @@ def rank_trials(trials: Trials, done: Sequence[Trial]) -> Tuning:
     cheapest_first = pd.Series({t.name: costs[t.name] for t in ranked}).sort_values(kind="stable")
     best, tables, moves = {}, [], []
     confusions: list[dict[str, Any]] = []
-    for name, variable in trials.study.codebook.variables.items():
+    for name, variable in trials.inputs.study.codebook.variables.items():
         gold, categories = trials.gold[name][scored].dropna(), variable.measures
         if gold.empty:
             continue
@@ -90,7 +90,7 @@ def rank_trials(trials: Trials, done: Sequence[Trial]) -> Tuning:
             {str(who): labels[str(who)] for who in cheapest_first.index},  # ties keep this order
             categories=categories,
             residual=variable.residual,
-            seed=trials.study.seed,
+            seed=trials.inputs.study.seed,
         )
         best[name] = ranking.best
         table = ranking.table.drop(columns="agreement_substantive", errors="ignore")
@@ -125,12 +125,12 @@ def rank_trials(trials: Trials, done: Sequence[Trial]) -> Tuning:
 def _confusions(
     trials: Trials, variable: str, gold: "pd.Series[str]", model: "pd.Series[str]"
 ) -> Iterator[dict[str, Any]]:
-    no_answer = bracketed(NO_ANSWER, trials.study.codebook.variables[variable].measures)
+    no_answer = bracketed(NO_ANSWER, trials.inputs.study.codebook.variables[variable].measures)
     pairs = pd.DataFrame({"gold": gold, "model": model.astype("str").fillna(no_answer)})
     wrong = pairs[pairs["gold"] != pairs["model"]].groupby(["gold", "model"])
     for (truth, said), units in sorted(wrong, key=lambda group: -len(group[1]))[:CONFUSIONS_LISTED]:
         keys = trials.inputs.units["key"][units.index[:TEXTS_LISTED]]
-        with trials.db.read() as connection:
+        with trials.inputs.db.read() as connection:
             texts = load_texts(connection, keys.index.tolist())
         examples = [{"id": keys[unit], "text": texts[unit][0]} for unit in keys.index]
         yield {

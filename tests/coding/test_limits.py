@@ -87,9 +87,9 @@ def test_a_failing_database_stops_the_sending_and_loses_no_reply(
             sa.event.listen(job.db.engine, "checkout", lambda raw, *_: raw.execute(no_more))
         with (
             pytest.raises(StorageError, match=f"{fault}.*replies wait in"),
-            deliver_live(job) as delivery,
+            deliver_live(job.work) as delivery,
         ):
-            delivery.code(job.chunks()[0])
+            delivery.code(job.work.chunks()[0])
     assert 0 < stub.count < 100
     stub.latency = 0
     assert run_plain(study).run.answered == len(stub.texts) == 4000

@@ -20,7 +20,7 @@ def study(tmp_path, stub, database):
 
 def test_a_worker_that_outlives_its_run_keeps_the_next_one_out(study, stub):
     with start_job(load_study(study), bool) as job:
-        Shards(job, 2)
+        Shards(job.work, 2)
     with take_shard(job.db, job.run_id, 1) as work:
         assert work.settings.tokens_per_minute == 5e8
         with pytest.raises(AlreadyRunningError):
@@ -36,7 +36,7 @@ def test_a_worker_that_outlives_its_run_keeps_the_next_one_out(study, stub):
 
 def test_a_stop_reaches_the_workers_and_withdraws_the_other_shards(study):
     with start_job(load_study(study), bool) as job:
-        shards = Shards(job, 3)
+        shards = Shards(job.work, 3)
         with take_shard(job.db, job.run_id, 2) as work, deliver_live(work) as delivery:
             assert not shards.are_over(lambda _: True)
             shards.interrupt("Stop.")
@@ -48,7 +48,7 @@ def test_a_stop_reaches_the_workers_and_withdraws_the_other_shards(study):
 
 def test_a_run_whose_shards_nobody_takes_stops(study, monkeypatch):
     with start_job(load_study(study), bool) as job:
-        shards = Shards(job, 2)
+        shards = Shards(job.work, 2)
         assert not shards.are_over(lambda _: True)
         monkeypatch.setattr("goldcheck.coding.workers.IDLE_SECONDS", 0)
         assert shards.are_over(lambda _: True)
@@ -58,4 +58,4 @@ def test_a_run_whose_shards_nobody_takes_stops(study, monkeypatch):
 def test_a_small_budget_is_not_split_until_no_shard_can_send(study):
     edit(study, model={"price": {"input": 1, "output": 10}, "max_cost": 0.05})
     with start_job(load_study(study), bool) as job:
-        assert Shards(job, 8).numbers == [1]
+        assert Shards(job.work, 8).numbers == [1]
