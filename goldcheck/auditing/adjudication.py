@@ -45,11 +45,12 @@ def reliability(
     for name, variable in codebook.variables.items():
         rows = own[own["variable"] == name]
         if rows["unit_id"].duplicated().any():
+            by_coder = rows.pivot(index="unit_id", columns="coder", values="label").add_prefix(
+                "by "
+            )
             results[name] = krippendorff_alpha(
                 # In the order of entry, so that the same labels under other ids resample alike.
-                rows.pivot(index="unit_id", columns="coder", values="label").loc[
-                    rows["unit_id"].unique()
-                ],
+                by_coder.loc[rows["unit_id"].unique()],
                 level="ordinal" if name in ordinal else "nominal",
                 categories=variable.measures,
                 seed=seed,

@@ -140,6 +140,9 @@ def _pairs(old: Any, new: Any, place: str) -> Iterator[tuple[str, Any, Any]]:
     """Each published value with its recomputation. A later version may add fields."""
     if isinstance(old, dict) and isinstance(new, dict):
         for key, value in old.items():
+            # 0.1.0 could publish a rounding error where `labels_worth` is undefined.
+            if key == "labels_worth" and isinstance(value, float) and abs(value) < TOLERANCE:
+                value = None
             if not _is_prose(key, value):
                 yield from _pairs(value, new.get(key), f"{place}.{key}".lstrip("."))
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):

@@ -416,3 +416,9 @@ def test_a_plan_promises_no_more_test_labels_than_the_corpus_gives(tmp_path):
     plan = audit.plan(study, 0.05, accuracy=0.8)
     assert (plan.n_draw, "out of reach" in str(plan)) == (300, True)
     assert plan.n_needed > plan.n_test == audit.draw(study, plan.n_draw).n_test
+
+
+def test_a_coder_may_be_called_id(study):
+    sheet = fill(audit.draw(study, 20).sheet)
+    audit.add(study, sheet, coder="id")
+    assert audit.add(study, sheet, coder="text").alpha["topic"].n_coders == 2
