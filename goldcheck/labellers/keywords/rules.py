@@ -5,13 +5,13 @@ import hashlib
 import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
 from goldcheck.errors import InputError
-from goldcheck.labellers.keywords.dictionary import read_dictionary
+from goldcheck.labellers.keywords.dictionary import Dictionary
 from goldcheck.tables.grid import quoted
 from goldcheck.tables.spelling import fold
 
@@ -83,11 +83,17 @@ def _phrase(keyword: str) -> Phrase:
     return tuple(re.sub(r"\*+", "*", word) for word in _split(keyword, _WORD_OR_PATTERN))
 
 
-class _Matcher:
+class KeywordRules:
     """Finds the keywords in a text, at a cost that does not grow with their number."""
 
-    def __init__(self, rules: Mapping[Phrase, str]) -> None:
-        self._rules = dict(rules)
+    def __init__(self, rules: Mapping[Phrase, str], residual: str | None) -> None:
+        canonical = [
+            sorted((phrase, fold(category)) for phrase, category in rules.items()),
+            None if residual is None else fold(residual),
+        ]
+        self.hash = hashlib.sha256(json.dumps(canonical).encode()).hexdigest()
+        self.n_keywords = len(rules)
+        self._rules, self._residual = rules, residual
         self._prefixes = {phrase[:end] for phrase in rules for end in range(1, len(phrase) + 1)}
         words = {word for phrase in rules for word in phrase}
         wildcards = {
@@ -101,7 +107,12 @@ class _Matcher:
 
         self._patterns_for = patterns_for
 
-    def categories(self, text: str) -> Iterator[str]:
+    def label(self, text: str) -> str | None:
+        """The category with the most matches, the earliest on a tie, else the residual one."""
+        counts = Counter(self._matches(text))
+        return max(counts, key=counts.__getitem__, default=self._residual)
+
+    def _matches(self, text: str) -> Iterator[str]:
         """The category of each match, from left to right. No word is used twice."""
         patterns = list(map(self._patterns_for, _split(text, _WORD)))
         free = 0
@@ -129,23 +140,6 @@ def _precedence(phrase: Phrase) -> tuple[int, int, int, Phrase]:
     return -len(phrase), stars - len(spelling), stars, phrase
 
 
-@dataclass(frozen=True)
-class KeywordRules:
-    """A keyword dictionary, frozen by the hash of its rules and residual category."""
-
-    hash: str
-    n_keywords: int
-    _residual: str | None
-    _matcher: _Matcher = field(repr=False, compare=False)
-
-    def label(self, text: str) -> str | None:
-        """The category with the most matches, the earliest on a tie, else the residual one."""
-        counts: dict[str, int] = {}
-        for category in self._matcher.categories(text):
-            counts[category] = counts.get(category, 0) + 1
-        return max(counts, key=counts.__getitem__) if counts else self._residual
-
-
 def read_keywords(
     path: Path,
     *,
@@ -155,27 +149,22 @@ def read_keywords(
     encoding: str | None = None,
 ) -> KeywordRules:
     """Read a dictionary with one keyword in each row, or one category in each column."""
-    dictionary = read_dictionary(path, variable, categories, encoding)
-    table = dictionary.table
+    dictionary = Dictionary(path, variable, categories, encoding)
     rules: dict[Phrase, str] = {}
     first_row: dict[Phrase, int] = {}
-    for row, keyword, category in dictionary.entries(categories):
-        phrase = _checked_phrase(keyword, table.place(row))
+    for row, keyword, category in dictionary.entries():
+        place = dictionary.table.place(row)
+        phrase = _checked_phrase(keyword, place)
         first_row.setdefault(phrase, row)
         if rules.setdefault(phrase, category) != category:
             raise InputError(
-                f"{table.place(row)}: the keyword {quoted(keyword)} is under {quoted(category)}, "
+                f"{place}: the keyword {quoted(keyword)} is under {quoted(category)}, "
                 f"and under {quoted(rules[phrase])} in row {first_row[phrase]}. "
                 "Keep it in one category."
             )
     if not rules:
         raise InputError(f"{path.name} has no keywords. Add them below the header.")
-    canonical = [
-        sorted((phrase, fold(category)) for phrase, category in rules.items()),
-        None if residual is None else fold(residual),
-    ]
-    digest = hashlib.sha256(json.dumps(canonical).encode()).hexdigest()
-    return KeywordRules(digest, len(rules), residual, _Matcher(rules))
+    return KeywordRules(rules, residual)
 
 
 def _checked_phrase(keyword: str, place: str) -> Phrase:
