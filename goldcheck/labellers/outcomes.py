@@ -1,6 +1,7 @@
 """The three outcomes of a unit, and the reason that decides each."""
 
 from enum import StrEnum
+from typing import Self
 
 
 class Outcome(StrEnum):
@@ -10,29 +11,39 @@ class Outcome(StrEnum):
 
 
 class Reason(StrEnum):
+    meaning: str
+
     OK = "ok"
 
-    ITEM_SKIPPED = "item_skipped"
-    REPEATED_ID = "repeated_id"
-    INVALID_LABEL = "invalid_label"
-    INVALID_JSON = "invalid_json"
-    CUT_OFF = "cut_off"
-    REFUSED = "refused"
-    OUTPUT_FILTERED = "output_filtered"
+    ITEM_SKIPPED = "item_skipped", "The model gave no label for the unit."
+    REPEATED_ID = "repeated_id", "The model answered twice for the unit."
+    INVALID_LABEL = "invalid_label", "The model's label is not in the codebook."
+    INVALID_JSON = "invalid_json", "The reply is not the JSON that was asked for."
+    CUT_OFF = "cut_off", "The reply reached its token limit."
+    REFUSED = "refused", "The model refused."
+    OUTPUT_FILTERED = "output_filtered", "The provider filtered the reply."
 
-    BAD_KEY = "bad_key"
-    PERMISSION = "permission"
-    BILLING = "billing"
-    UNKNOWN_MODEL = "unknown_model"
-    REJECTED_REQUEST = "rejected_request"
-    TOO_LARGE = "too_large"
-    INPUT_FILTERED = "input_filtered"
-    REJECTED_TEXT = "rejected_text"
-    RATE_LIMIT = "rate_limit"
-    OVERLOADED = "overloaded"
-    SERVER_ERROR = "server_error"
-    NETWORK = "network"
-    STOPPED = "stopped"
+    BAD_KEY = "bad_key", "The provider rejected the key."
+    PERMISSION = "permission", "The key has no permission for this request."
+    BILLING = "billing", "The account is out of credit or quota."
+    UNKNOWN_MODEL = "unknown_model", "The server knows no such model or address."
+    REJECTED_REQUEST = "rejected_request", "The provider rejected the request."
+    TOO_LARGE = "too_large", "The text does not fit the model's context."
+    INPUT_FILTERED = "input_filtered", "The provider filtered the text."
+    REJECTED_TEXT = (
+        "rejected_text",
+        "The provider rejected the text in two runs, the second time alone.",
+    )
+    RATE_LIMIT = "rate_limit", "The rate limit outlasted every attempt."
+    OVERLOADED = "overloaded", "The provider was overloaded at every attempt."
+    SERVER_ERROR = "server_error", "The server failed at every attempt."
+    NETWORK = "network", "The server could not be reached, or did not answer in time."
+    STOPPED = "stopped", "The run stopped before the unit was answered."
+
+    def __new__(cls, value: str, meaning: str = "") -> Self:
+        reason = str.__new__(cls, value)
+        reason._value_, reason.meaning = value, meaning
+        return reason
 
     @property
     def outcome(self) -> Outcome:
@@ -57,25 +68,4 @@ CONTENT_REASONS = {Reason.TOO_LARGE, Reason.INPUT_FILTERED, Reason.REJECTED_TEXT
 # A run that these stop needs other settings, and a rerun would only waste more units.
 UNUSABLE = {Reason.CUT_OFF, Reason.INVALID_JSON}
 
-MEANINGS = {
-    Reason.ITEM_SKIPPED: "The model gave no label for the unit.",
-    Reason.REPEATED_ID: "The model answered twice for the unit.",
-    Reason.INVALID_LABEL: "The model's label is not in the codebook.",
-    Reason.INVALID_JSON: "The reply is not the JSON that was asked for.",
-    Reason.CUT_OFF: "The reply reached its token limit.",
-    Reason.REFUSED: "The model refused.",
-    Reason.OUTPUT_FILTERED: "The provider filtered the reply.",
-    Reason.BAD_KEY: "The provider rejected the key.",
-    Reason.PERMISSION: "The key has no permission for this request.",
-    Reason.BILLING: "The account is out of credit or quota.",
-    Reason.UNKNOWN_MODEL: "The server knows no such model or address.",
-    Reason.REJECTED_REQUEST: "The provider rejected the request.",
-    Reason.TOO_LARGE: "The text does not fit the model's context.",
-    Reason.INPUT_FILTERED: "The provider filtered the text.",
-    Reason.REJECTED_TEXT: "The provider rejected the text in two runs, the second time alone.",
-    Reason.RATE_LIMIT: "The rate limit outlasted every attempt.",
-    Reason.OVERLOADED: "The provider was overloaded at every attempt.",
-    Reason.SERVER_ERROR: "The server failed at every attempt.",
-    Reason.NETWORK: "The server could not be reached, or did not answer in time.",
-    Reason.STOPPED: "The run stopped before the unit was answered.",
-}
+MEANINGS = {reason: reason.meaning for reason in Reason}

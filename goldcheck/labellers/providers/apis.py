@@ -1,12 +1,12 @@
 """The two wire formats: how to ask, and where the answer lies."""
 
 import re
-import typing
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from goldcheck.labellers.outcomes import Reason
 from goldcheck.study.protocol import Protocol
+
+Completion = tuple[str, Reason | None]  # the model's text, and any failure that voids it
 
 
 class Usage(NamedTuple):
@@ -14,25 +14,6 @@ class Usage(NamedTuple):
     cached_tokens: int = 0
     cache_write_tokens: int = 0
     output_tokens: int = 0
-
-
-@dataclass(frozen=True, slots=True)
-class Completion:
-    text: str
-    failure: Reason | None
-
-
-class Api(typing.Protocol):
-    base_url: str
-    path: str
-    key_variable: str
-    headers: dict[str, str]
-
-    def body(self, protocol: Protocol, message: str) -> dict[str, Any]: ...
-
-    def read(self, body: Any) -> Completion: ...
-
-    def usage(self, counts: Any) -> Usage: ...
 
 
 class OpenAI:
@@ -78,7 +59,7 @@ class OpenAI:
             failure = Reason.OUTPUT_FILTERED
         elif message.get("refusal"):
             failure = Reason.REFUSED
-        return Completion(_text(message.get("content") or message.get("refusal")), failure)
+        return _text(message.get("content") or message.get("refusal")), failure
 
     def usage(self, counts: Any) -> Usage:
         cache = counts.get("prompt_tokens_details") or {}
@@ -95,7 +76,7 @@ class Anthropic:
     path = "/messages"
     key_variable = "ANTHROPIC_API_KEY"
     headers: dict[str, str] = {"anthropic-version": "2026-10-21"}  # noqa: RUF012
-    failures: typing.ClassVar = {
+    failures: ClassVar = {
         "max_tokens": Reason.CUT_OFF,
         "model_context_window_exceeded": Reason.CUT_OFF,
         "refusal": Reason.REFUSED,
@@ -116,13 +97,16 @@ class Anthropic:
         }
 
     def read(self, body: Any) -> Completion:
-        return Completion(_text(body["content"]), self.failures.get(body.get("stop_reason")))
+        return _text(body["content"]), self.failures.get(body.get("stop_reason"))
 
     def usage(self, counts: Any) -> Usage:
         read = _count(counts, "cache_read_input_tokens")
         written = _count(counts, "cache_creation_input_tokens")
         fresh = _count(counts, "input_tokens")
         return Usage(fresh + read + written, read, written, _count(counts, "output_tokens"))
+
+
+Api = OpenAI | Anthropic
 
 
 def api_for(provider: str) -> Api:

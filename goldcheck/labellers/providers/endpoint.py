@@ -1,7 +1,10 @@
 """One attempt at one batch: build the request, send it, classify what comes back."""
 
+import asyncio
+import math
 import urllib.request
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
 from typing import NamedTuple
 
 import aiohttp
@@ -13,7 +16,6 @@ from goldcheck.labellers.outcomes import Reason
 from goldcheck.labellers.providers.apis import api_for
 from goldcheck.labellers.providers.faults import Fault
 from goldcheck.labellers.providers.keys import key_hider, read_key
-from goldcheck.labellers.providers.patience import Patience
 from goldcheck.labellers.providers.replies import Reply, failed_reply, read_reply
 from goldcheck.labellers.providers.simulated import SimulatedModel
 from goldcheck.study.protocol import Protocol
@@ -74,10 +76,8 @@ class Endpoint:
         try:
             async with self._patience.waiting():
                 response = await self._transport.handle_async_request(request)
-                try:
+                async with aclosing(response):
                     content = await response.aread()
-                finally:
-                    await response.aclose()
         except (httpx.RequestError, aiohttp.ClientError, TimeoutError) as error:
             # Only the kind: the exception's text can hold a proxy's address and password.
             detail = type(error.__cause__ or error).__name__
@@ -93,6 +93,42 @@ class Endpoint:
 
     async def close(self) -> None:
         await self._transport.aclose()
+
+
+class Patience:
+    """A timeout that leaves out the time spent in the server's queue.
+
+    Otherwise a server that answers in turn would start each request just before it timed out.
+    """
+
+    def __init__(self, seconds: float, concurrency: int) -> None:
+        self.seconds, self._concurrency = seconds, concurrency
+        self._answers, self._last_answer = 0, -math.inf
+
+    def answered(self) -> None:
+        self._answers += 1
+        self._last_answer = asyncio.get_running_loop().time()
+
+    @asynccontextmanager
+    async def waiting(self) -> AsyncIterator[None]:
+        """Raises TimeoutError. Answers restart the clock, while this request could be queued."""
+        loop, before = asyncio.get_running_loop(), self._answers
+        timer: asyncio.TimerHandle
+
+        def check() -> None:
+            nonlocal timer
+            left = self._last_answer + self.seconds - loop.time()
+            if left > 0 and self._answers - before < self._concurrency:
+                timer = loop.call_later(left, check)
+            else:
+                deadline.reschedule(loop.time())
+
+        async with asyncio.timeout(None) as deadline:
+            timer = loop.call_later(self.seconds, check)
+            try:
+                yield
+            finally:
+                timer.cancel()
 
 
 def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from goldcheck.labellers.outcomes import CONTENT_REASONS, MEANINGS, UNUSABLE, Outcome, Reason
+from goldcheck.labellers.outcomes import CONTENT_REASONS, UNUSABLE, Outcome, Reason
 from goldcheck.labellers.providers.faults import TRANSIENT, Fault
 from goldcheck.labellers.providers.replies import Reply
 
@@ -100,4 +100,4 @@ class Guard:
 
 def _stop(fault: Fault) -> Stop:
     remedy = REMEDIES.get(fault.reason, "Rerun when the provider has recovered.")
-    return Stop(fault.reason, f"{MEANINGS[fault.reason]} ({fault.detail[:300]}) {remedy}")
+    return Stop(fault.reason, f"{fault.reason.meaning} ({fault.detail[:300]}) {remedy}")

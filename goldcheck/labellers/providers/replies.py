@@ -66,17 +66,17 @@ def read_reply(
         fault = classify_fault(meant, headers, error, sent)
         return failed_reply(fault, n_units, variables, status, raw)
     try:
-        completion = api.read(body)
+        text, failure = api.read(body)
     except (LookupError, TypeError, AttributeError, ValueError):
         # A broken envelope is the server's failure, not the model's answer.
         fault = Fault(Reason.SERVER_ERROR, "HTTP 200 without a completion", retry=True)
         return replace(
             failed_reply(fault, n_units, variables, status, raw), usage=_usage(api, body)
         )
-    if completion.failure:
-        answers = [unanswered(variables, completion.failure)] * n_units
+    if failure:
+        answers = [unanswered(variables, failure)] * n_units
     else:
-        answers = read_answers(completion.text, n_units, variables)
+        answers = read_answers(text, n_units, variables)
     reasons = [reason for answer in answers for _, reason in answer.values()]
     return Reply(
         answers,

@@ -2,16 +2,12 @@
 
 import random
 from collections import Counter
-from typing import TYPE_CHECKING
 
 import httpx
 import orjson
 
 from goldcheck.study.protocol import Protocol
 from goldcheck.study.settings import Simulation
-
-if TYPE_CHECKING:
-    from goldcheck.labellers.providers.endpoint import Unit
 
 
 class SimulatedModel(httpx.AsyncBaseTransport):
@@ -29,7 +25,7 @@ class SimulatedModel(httpx.AsyncBaseTransport):
             error = {"error": {"message": "A simulated overload."}}
             return httpx.Response(503, headers={"retry-after-ms": "10"}, json=error)
         units = zip(orjson.loads(message), request.extensions["units"], strict=True)
-        answers = ((sent["id"], self._answer(sent["text"], unit)) for sent, unit in units)
+        answers = ((sent["id"], self._answer(sent["text"], unit.fields)) for sent, unit in units)
         labels = [{"id": unit_id, **answer} for unit_id, answer in answers if answer]
         content = orjson.dumps({"labels": labels}).decode()
         body = {
@@ -42,11 +38,11 @@ class SimulatedModel(httpx.AsyncBaseTransport):
         }
         return httpx.Response(200, content=orjson.dumps(body))
 
-    def _answer(self, text: str, unit: "Unit") -> dict[str, str] | None:
+    def _answer(self, text: str, stored_fields: str) -> dict[str, str] | None:
         rng = random.Random(f"{self._protocol.seed} {text}")
         if rng.random() < self._simulation.no_answer_rate:
             return None
-        fields, columns = orjson.loads(unit.fields), self._protocol.columns
+        fields, columns = orjson.loads(stored_fields), self._protocol.columns
         accuracy, favours = self._simulation.accuracy, self._simulation.favours
         return {
             name: variable.simulate(
