@@ -68,13 +68,11 @@ def _explain(error: ErrorDetails) -> str:
 def _keys_of(table: Sequence[str]) -> list[str]:
     section: Any = Study
     for name in table:
-        if name.isdigit() and get_origin(section) is not dict:
-            continue  # a position in a list
         if get_origin(section) is dict:
             section = get_args(section)[1]
-            continue
-        section = section.model_fields[name].annotation
-        if get_origin(section) is not dict and get_args(section):
-            section = get_args(section)[0]  # an optional table, or a list of them
+        elif not name.isdigit():  # a number is a position in a list
+            section = section.model_fields[name].annotation
+            if get_origin(section) is not dict and get_args(section):
+                section = get_args(section)[0]  # an optional table, or a list of them
     assert issubclass(section, BaseModel)
     return list(section.model_fields)

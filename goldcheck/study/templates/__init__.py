@@ -9,8 +9,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from goldcheck.errors import InputError
 
-__all__ = ["TEMPLATES", "write_demo", "write_study"]
-
 TEMPLATES = ("blank", "policy-topics")
 
 _STUDY_FILE = "study.toml"
