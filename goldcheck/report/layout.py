@@ -18,10 +18,10 @@ from goldcheck.report.sections import (
     scale,
     shares,
 )
-from goldcheck.report.sections.scale import stands_alone
 from goldcheck.report.text import Span, Text
 
 FOR_EACH_VARIABLE = (shares.section, by_group.section, agreement.section, lambda_grid.section)
+FOR_A_SCALE_ITEM = (shares.section, agreement.section)
 # A chapter's anchor, short name, title and section. It is left out if that yields nothing.
 FOR_THE_STUDY = (
     ("scale", "The scale", "The scale", scale.section),
@@ -61,10 +61,14 @@ def every_chapter(results: Results) -> list[Chapter]:
     """One for each variable that has results, then the rest."""
     found = []
     for place, (name, variable) in enumerate(results.variables.items(), 1):
-        if parts := [part for section in FOR_EACH_VARIABLE for part in section(results, name)]:
+        # A scale's items get a row each in its chapter, unless one has a baseline to be judged by.
+        comparison = results.comparison.get(name)
+        in_scale = name in results.study.scale and not (comparison and comparison.baseline)
+        sections = FOR_A_SCALE_ITEM if in_scale else FOR_EACH_VARIABLE
+        if parts := [part for section in sections for part in section(results, name)]:
             parts.insert(0, Paragraph(variable.question, "muted"))
-            heading, hidden = ("Variable: ", Span("name", name)), not stands_alone(results, name)
-            found.append(Chapter(f"variable-{place}", name, heading, parts, hidden))
+            heading = "Variable: ", Span("name", name)
+            found.append(Chapter(f"variable-{place}", name, heading, parts, in_scale))
     for anchor, name, title, section in FOR_THE_STUDY:
         if parts := list(section(results)):
             found.append(Chapter(anchor, name, title, parts))

@@ -8,8 +8,7 @@ import base64
 import io
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,29 +37,26 @@ _SETTINGS_LOCK = threading.Lock()  # Matplotlib's settings and warning filters a
 def data_uri(figure: Figure) -> str:
     """The figure as SVG. Its text stays text, so the reader's fonts draw any script."""
     svg = io.BytesIO()
-    with _drawing():
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    _draw(figure, svg, format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
 
 
 def save(figure: Figure, path: Path) -> None:
     """In the format that the file's extension names."""
     try:
-        with _drawing():
-            figure.savefig(path, dpi=200)
+        _draw(figure, path, dpi=200)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
 
 
-@contextmanager
-def _drawing() -> Iterator[None]:
+def _draw(figure: Figure, target: Path | io.BytesIO, **options: Any) -> None:
     with (
         _SETTINGS_LOCK,
         rc_context({"svg.fonttype": "none", "svg.hashsalt": "goldcheck"}),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        yield
+        figure.savefig(target, **options)
 
 
 class Panel(Axes):

@@ -4,7 +4,6 @@ import time
 import typing
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Self
 
 from rich.console import Console, RenderableType
 from rich.live import Live
@@ -30,31 +29,21 @@ def describe(counts: Counts, seconds: float) -> str:
     )
 
 
-class ProgressBar:
+class ProgressBar(Live):
     def __init__(self, *, visible: bool) -> None:
         self._spinner = Spinner("dots", "Reading the study")
         self._counts: Counts | None = None
         self._since = 0.0
-        self._live = Live(
-            console=Console(stderr=True, quiet=not visible),
-            get_renderable=self._render,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
+        console = Console(stderr=True, quiet=not visible)
+        super().__init__(
+            console=console, transient=True, redirect_stdout=False, redirect_stderr=False
         )
-
-    def __enter__(self) -> Self:
-        self._live.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._live.stop()
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        self._live.stop()
+        self.stop()
         yield
-        self._live.start()
+        self.start()
 
     def announce(self, step: str) -> None:
         self._spinner.update(text=step)
@@ -64,7 +53,7 @@ class ProgressBar:
         self._counts, self._since = counts, time.monotonic()
         self.announce("Analysing and writing the report")
 
-    def _render(self) -> RenderableType:
+    def get_renderable(self) -> RenderableType:
         if (counts := self._counts) is None:
             return self._spinner
         line = Table.grid(padding=(0, 1))

@@ -10,7 +10,7 @@ from goldcheck.analysis.notices import Notice
 from goldcheck.coding.selection import Pilot
 from goldcheck.report.markdown import pages
 from goldcheck.report.sections.methods import methods_paragraph
-from goldcheck.report.sections.side_by_side import estimator_notes
+from goldcheck.report.sections.shares import estimator_notes
 from tests.report.reading import Page, everywhere, in_order, summary
 from tests.sheets import fill, true_topic
 from tests.studies import corpus_rows, make_study, run_plain, write_csv

@@ -13,7 +13,6 @@ from goldcheck.report.blocks import Heading, Notes, Paragraph, Plot, Table
 from goldcheck.report.numbers import interval, intervals, number, percent, points, rows_of
 from goldcheck.report.parts import Artifact, Findings, InTerminal, Part
 from goldcheck.report.plotting import BLUE, ORANGE, WIDTH, Panel, rule, short_name
-from goldcheck.report.sections.scale import stands_alone
 from goldcheck.report.text import Span, Text
 from goldcheck.stats import GroupShares
 from goldcheck.stats.inputs import ROUNDING
@@ -34,7 +33,7 @@ MOST_TICKS = 4
 
 
 def section(results: Results, name: str) -> Iterator[Part]:
-    views = group_views(results, name) if stands_alone(results, name) else []
+    views = group_views(results, name)
     pilot = ", in the pilot" if results.run.is_pilot else ""
     for view in views:
         yield Findings(list(view.findings()))

@@ -10,14 +10,13 @@ from goldcheck.report.blocks import Heading, Notes, Plot, Table
 from goldcheck.report.numbers import decimal, percent
 from goldcheck.report.parts import Artifact, Findings, Part
 from goldcheck.report.plotting import BLUE, MUTED, ORANGE, WIDTH, Panel
-from goldcheck.report.sections.scale import stands_alone
 from goldcheck.stats import ShareGrid
 from goldcheck.stats.result import counted, level
 
 
 def section(results: Results, name: str) -> Iterator[Part]:
     grid, correction = results.lambda_grid.get(name), results.correction.get(name)
-    if not (isinstance(grid, ShareGrid) and stands_alone(results, name)):
+    if not isinstance(grid, ShareGrid):
         return
     yield Heading("Bias and error over λ")
     if (best := grid.best_lambda) is None:

@@ -9,7 +9,7 @@ from goldcheck.report.parts import Artifact, Part
 from goldcheck.report.sections.by_group import group_views
 from goldcheck.report.sections.gold_labels import coder_agreement, sampling
 from goldcheck.report.sections.protocol import masked_names, settings
-from goldcheck.report.sections.side_by_side import is_census, scope
+from goldcheck.report.sections.shares import is_census, scope
 from goldcheck.report.text import joined
 from goldcheck.stats import Comparison, Correction
 from goldcheck.stats.result import counted, level

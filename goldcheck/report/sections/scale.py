@@ -11,16 +11,10 @@ from goldcheck.report.numbers import UNDEFINED, decimal, interval, percent, rows
 from goldcheck.report.parts import Artifact, Findings, InTerminal, Part
 from goldcheck.report.plotting import BLUE, MUTED, ORANGE, WIDTH, Panel, room_for, rule, short_name
 from goldcheck.report.sections.scale_grid import PARAMETERS, grid_parts
-from goldcheck.report.sections.side_by_side import headline, scope
+from goldcheck.report.sections.shares import headline, scope
 from goldcheck.report.text import Span
 from goldcheck.stats import Calibration, ScaleGrid
 from goldcheck.stats.result import counted, level
-
-
-def stands_alone(results: Results, name: str) -> bool:
-    """A scale's items get a row each in its chapter, unless one has a baseline to be judged by."""
-    comparison = results.comparison.get(name)
-    return name not in results.study.scale or bool(comparison and comparison.baseline)
 
 
 def section(results: Results) -> Iterator[Part]:

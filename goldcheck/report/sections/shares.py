@@ -9,19 +9,10 @@ from matplotlib.figure import Figure
 from goldcheck.analysis.results import Results
 from goldcheck.report import plotting
 from goldcheck.report.blocks import Heading, Notes, Paragraph, Plot, Table
-from goldcheck.report.numbers import interval, intervals, number, percent, points, rows_of
+from goldcheck.report.numbers import decimal, interval, intervals, number, percent, points, rows_of
 from goldcheck.report.parts import Artifact, Findings, InTerminal, Part
 from goldcheck.report.plotting import BLUE, FONT_SIZE, MOST_CATEGORIES, ORANGE, ROOMY_CATEGORIES
-from goldcheck.report.sections.side_by_side import (
-    ESTIMATORS,
-    estimator_intro,
-    estimator_notes,
-    estimator_table,
-    headline_key,
-    is_census,
-    labelled_units,
-    scope,
-)
+from goldcheck.report.sections.gold_labels import stratified_by
 from goldcheck.report.text import Span, with_code
 from goldcheck.stats import Correction
 from goldcheck.stats.inputs import ROUNDING
@@ -29,6 +20,8 @@ from goldcheck.stats.result import counted, level
 
 CATEGORIES_NAMED = 3
 ROWS_IN_TERMINAL = 6
+# The suffixes of the columns in `Correction.estimators`.
+ESTIMATORS = {"human": "Human-only", "corrected": "Corrected", "tuned": "Tuned"}
 
 
 def section(results: Results, name: str) -> Iterator[Part]:
@@ -38,8 +31,30 @@ def section(results: Results, name: str) -> Iterator[Part]:
         yield from _uncorrected(results, name, results.shares[name])
 
 
+def is_census(correction: Correction) -> bool:
+    return correction.n_audit == correction.n_corpus
+
+
+def _labelled_units(results: Results, n: int) -> str:
+    return ("the pilot's " if results.run.is_pilot else "the ") + counted(n, "labelled unit")
+
+
+def scope(results: Results, correction: Correction) -> str:
+    """The units behind the corrected shares."""
+    units = _labelled_units(results, correction.n_corpus)
+    return f"{units} that the audit speaks for" if correction.n_unaudited else units
+
+
+def _headline_key(correction: Correction) -> str:
+    return "tuned" if correction.estimator == "tuned" else "corrected"
+
+
+def headline(correction: Correction) -> str:
+    return f"The headline shares use the {correction.estimator} estimator."
+
+
 def _uncorrected(results: Results, name: str, shares: pd.DataFrame) -> Iterator[Part]:
-    units, listed = labelled_units(results, shares["n"].sum()), _largest(shares)
+    units, listed = _labelled_units(results, shares["n"].sum()), _largest(shares)
     yield Findings([f"Of {units}, the model gives {listed}. These shares are uncorrected."])
     yield Heading(f"Shares{' in the pilot' if results.run.is_pilot else ''}, uncorrected")
     caption = "The model's own shares. They carry whatever bias the model has."
@@ -74,7 +89,7 @@ def _corrected(results: Results, name: str, correction: Correction) -> Iterator[
     footnote = ["* The naive share lies outside the interval."] if marked.any() else []
     yield Notes([*footnote, *correction.notes])
 
-    estimators = estimator_table(correction), Notes(estimator_notes(correction))
+    estimators = _estimator_table(correction), Notes(estimator_notes(correction))
     head = Heading(f"Shares of {name}"), Paragraph(f"Of {units}, with {conf} intervals.")
     yield Artifact("shares", [*head, *estimators])
     if correction.unaudited is not None:
@@ -88,7 +103,7 @@ def _corrected(results: Results, name: str, correction: Correction) -> Iterator[
         yield from (Paragraph(with_code(intro), "intro"), table, Artifact("shares", [table]))
     if not is_census(correction):
         yield Heading("The estimators side by side")
-        yield from (estimator_intro(results, name, correction), *estimators)
+        yield from (_estimator_intro(results, name, correction), *estimators)
 
 
 def _naive_table(shares: pd.DataFrame, title: str, counts: str | None = None) -> Table:
@@ -116,12 +131,57 @@ def _corrected_table(correction: Correction, marked: "pd.Series[bool]", of_corpu
     return table
 
 
+def estimator_notes(correction: Correction) -> list[str]:
+    """Which one leads and, where the audit can tell, what the model adds in human labels."""
+    if correction.labels_worth is None:
+        return [headline(correction)]
+    total, n = round(correction.labels_worth), correction.n_audit
+    if correction.n_strata > 1:  # the gain or loss is then partly the design's
+        gain = "counting both the model's labels and the strata"
+    elif total > n:
+        gain = f"so the model was worth about {total - n:,} more"
+    else:
+        gain = "so the model added nothing"
+    return [
+        headline(correction),
+        f"With the tuned estimator, the audit of {n:,} is as precise as about {total:,} randomly "
+        f"drawn human labels used alone, {gain}.",
+    ]
+
+
+def _estimator_table(correction: Correction) -> Table:
+    shares = correction.estimators
+    table = Table.named("Category", shares["category"], style="one-line")
+    table.add("Naive", shares["share_naive"].map(percent))
+    for key, title in ESTIMATORS.items():
+        values = shares[[f"share_{key}", f"ci_lo_{key}", f"ci_hi_{key}"]].to_numpy()
+        cells = [(percent(share), Span("small", interval(lo, hi))) for share, lo, hi in values]
+        table.add(f"{title} (headline)" if key == _headline_key(correction) else title, cells)
+    table.add("Tuned λ", shares["lambda_tuned"].map(decimal))
+    return table
+
+
+def _estimator_intro(results: Results, name: str, correction: Correction) -> Paragraph:
+    intro = (
+        f"All for {scope(results, correction)}, with {level(correction.conf)} intervals. Naive "
+        "uses the model alone, and human-only the audit alone. Corrected is the difference "
+        "estimator, which gives the model the weight λ = 1. Tuned chooses λ for each category, so "
+        "its shares need not sum to 100%."
+    )
+    if results.gold and name in stratified_by(results.gold):
+        intro += (
+            " The strata are the model's labels, so here even the human-only estimate draws on "
+            "them, and the last three can coincide."
+        )
+    return Paragraph(intro, "intro")
+
+
 def _in_terminal(shares: pd.DataFrame, correction: Correction | None = None) -> Iterator[Part]:
     shown = shares if len(shares) <= ROWS_IN_TERMINAL else _leading(shares, ROWS_IN_TERMINAL)
     table = Table.named("category", shown["category"])
     table.add("naive", shown["share_naive"].map(percent))
     if correction:
-        main, beside = headline_key(correction), correction.estimators.loc[shown.index]
+        main, beside = _headline_key(correction), correction.estimators.loc[shown.index]
         table.add(main, shown["share_corrected"].map(percent))
         table.add(f"{level(correction.conf)} interval", intervals(shown))
         for key in (key for key in ESTIMATORS if key != main):
