@@ -118,8 +118,9 @@ def correct_sample(
 
     def correct(domain: Sample) -> tuple[pd.DataFrame, Estimators]:
         found = Estimators.of(domain, conf, interval)
-        naive = {"category": domain.names, "share_naive": domain.mean(domain.model)}
-        return pd.DataFrame(naive | found.shares(estimator)._asdict()), found
+        naive = found.corpus_mean if sample.predicted is sample.model else domain.mean(domain.model)
+        shares = found.shares(estimator)._asdict()
+        return pd.DataFrame({"category": domain.names, "share_naive": naive, **shares}), found
 
     parsed = sample.parsed()
     n_corpus, n_audit = int(parsed.design.sizes.sum()), len(parsed.audited)

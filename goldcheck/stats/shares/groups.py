@@ -104,20 +104,22 @@ def correct_sample_by(
         group_sums(part, n_groups)
         for part in (members, codes[~sample.covered], members[sample.audited])
     )
+    # A group with no member is described by its unaudited units.
+    described = sample.answered & (sample.covered | (n_corpus == 0)[codes])
+    naive = sample.means(sample.model, np.where(described, codes, MISSING), n_groups)
     known = np.flatnonzero(n_audit >= np.clip(n_corpus, 1, MIN_AUDITED))
-    shares, units = np.full((4, n_groups, k), np.nan), pd.Series(members).groupby(members).indices
+    shares = np.full((4, n_groups, k), np.nan)
+    units = pd.Series(members, copy=False).groupby(members).indices
     for group in known:
         domain = sample.domain(np.asarray(units[group]))
         shares[:, group] = Estimators.of(domain, conf, interval).shares(estimator)
-    # A group with no member is described by its unaudited units.
-    described = np.where(sample.answered & (n_corpus == 0)[codes], codes, members)
     counts = {"n_corpus": n_corpus, "n_unaudited": n_unaudited, "n_audit": n_audit}
     table = pd.DataFrame(
         {
             "group": np.repeat(names, k),
             "category": sample.names * n_groups,
             **{name: np.repeat(count, k) for name, count in counts.items()},
-            "share_naive": sample.means(sample.model, described, n_groups).ravel(),
+            "share_naive": naive.ravel(),
             **Shares(*shares.reshape(4, -1))._asdict(),
         }
     )

@@ -182,7 +182,9 @@ class Sample:
 
     def mean(self, values: Values) -> Floats:
         """The weighted column means of the units that the audit speaks for."""
-        return np.asarray(self.means(values, np.where(self.covered, 0, MISSING), 1)[0])
+        size = np.count_nonzero(self.covered) if self.weight is None else self.weight @ self.covered
+        totals = self.totals(values, self.strata, len(self.design.sizes), self.weight)
+        return np.asarray(totals.sum(axis=0) / (size or np.nan))
 
     def predicted_range(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """The lowest and the highest prediction, by stratum and column."""
