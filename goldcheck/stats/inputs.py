@@ -24,9 +24,14 @@ ROUNDING = 1e-12  # shares that differ by less than this differ by rounding alon
 TRUTH_VALUES = {"True": "1", "False": "0"}
 
 
+def check_share(name: str, value: float, wanted: str, *, ends: bool = True) -> None:
+    """A number from 0 to 1, which may be 0 or 1 itself only with `ends`."""
+    if not (isinstance(value, Real) and (0 <= value <= 1 if ends else 0 < value < 1)):
+        raise InputError(f"{name} is {value!r}. Give {wanted}.")
+
+
 def check_conf(conf: float) -> None:
-    if not (isinstance(conf, Real) and 0 < conf < 1):
-        raise InputError(f"conf is {conf!r}. Give a level between 0 and 1, such as 0.95.")
+    check_share("conf", conf, "a level between 0 and 1, such as 0.95", ends=False)
 
 
 def check_count(name: str, value: int, minimum: int) -> None:

@@ -22,7 +22,7 @@ from goldcheck.stats.irt.fitting import (
 from goldcheck.stats.irt.likelihood import one_blas_thread
 from goldcheck.stats.irt.newton import ConvergenceError, Failure
 from goldcheck.stats.irt.overlap import without_predicted
-from goldcheck.stats.irt.responses import Table, check_identified, read_responses, unvarying
+from goldcheck.stats.irt.responses import Table, check_identified, read_responses
 from goldcheck.stats.result import Block, Result
 
 
@@ -181,18 +181,21 @@ def calibrate(
 
 
 def _tune(problem: Problem, lams: list[float] | None) -> Calibration:
-    return _refuse_mismatch(problem) or _calibration(problem, _search(problem.estimator, lams))
+    estimator = problem.estimator
+    return _calibration(problem, 0.0 if _mismatched(estimator) else _search(estimator, lams))
 
 
 def _crossfit(problem: Problem, lams: list[float] | None, folds: int | Labels) -> Calibration:
-    whole = problem.estimator
-    fold_of_row = _fold_of_row(folds, len(whole.sample.observed))
-    if refusal := _refuse_mismatch(problem):
-        return refusal
+    whole, sample = problem.estimator, problem.estimator.sample
+    fold_of_row = _fold_of_row(folds, len(sample.observed))
+    if _mismatched(whole):
+        return _calibration(problem, 0.0)
     sizes = np.bincount(fold_of_row)
     by_fold, notes = [], []
     for fold in range(len(sizes)):
-        best = _tune_on_rows(whole, np.flatnonzero(fold_of_row != fold), lams)
+        rows = fold_of_row != fold
+        rest = replace(sample, observed=sample.observed[rows], predicted=sample.predicted[rows])
+        best = _search(replace(whole, sample=rest), lams)
         if best is None:
             notes.append(f"No fit converged without fold {fold + 1}, which counts as λ = 0.")
         by_fold.append(best or 0.0)
@@ -205,20 +208,9 @@ def _search(estimator: Estimator, lams: list[float] | None) -> float | None:
     return estimator.optimise() if lams is None else estimator.best_of(lams)
 
 
-def _tune_on_rows(whole: Estimator, rows: Ints, lams: list[float] | None) -> float | None:
-    sample = whole.sample
-    part = replace(sample, observed=sample.observed[rows], predicted=sample.predicted[rows])
-    if unvarying(part.patterns.take(part.observed, axis=1)).any():
-        return None
-    return _search(Estimator(whole.model, part, extreme_scores=whole.extreme_scores), lams)
-
-
-def _refuse_mismatch(problem: Problem) -> Calibration | None:
-    """The human-only result, where the check already rules out any other."""
-    estimator = problem.estimator
-    if isinstance(estimator.at(0.0), Failure) or estimator.procedure_check.passed:
-        return None
-    return _calibration(problem, 0.0)
+def _mismatched(estimator: Estimator) -> bool:
+    """Whether the check at the human-only fit already rules out any other λ."""
+    return isinstance(estimator.at(0.0), Estimate) and not estimator.procedure_check.passed
 
 
 def _calibration(problem: Problem, lam: float | None, notes: Sequence[str] = ()) -> Calibration:

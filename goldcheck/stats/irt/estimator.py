@@ -10,10 +10,10 @@ from numpy.polynomial.polynomial import polyval, polyvander
 from scipy.special import chdtrc
 
 from goldcheck.stats.inputs import Floats
-from goldcheck.stats.irt.abilities import mean_risk
+from goldcheck.stats.irt.abilities import Items, mean_risk
 from goldcheck.stats.irt.likelihood import Likelihood, Model
 from goldcheck.stats.irt.newton import Failure, Solution, minimise, points_backward, starting_values
-from goldcheck.stats.irt.patterns import PatternCounts, chunks, in_use
+from goldcheck.stats.irt.patterns import PatternCounts, chunks, in_use, unvarying
 
 LAMBDA_GRID = tuple(step / 10 for step in range(11))
 _FIRST_TRIES = (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -36,8 +36,7 @@ class ProcedureCheck:
 class Estimate(NamedTuple):
     """A converged fit. `covariance` is that of (a, d), also where the slope is shared."""
 
-    a: Floats
-    d: Floats
+    items: Items
     covariance: Floats
     loss: float
     risk: float
@@ -53,25 +52,23 @@ class _Moments(NamedTuple):
         return self.scatter / (self.n * (self.n - 1))
 
 
+@dataclass
 class Estimator:
     """Remembers every λ that it has fitted, and starts each new fit from those.
 
     `direction` holds slopes whose signs the scale should follow. By default most are positive.
     """
 
-    def __init__(
-        self,
-        model: Model,
-        sample: PatternCounts,
-        *,
-        extreme_scores: bool = False,
-        direction: Floats | None = None,
-    ) -> None:
-        self.model, self.sample, self.extreme_scores = model, sample, extreme_scores
+    model: Model
+    sample: PatternCounts
+    extreme_scores: bool
+    direction: Floats | None = None
+
+    def __post_init__(self) -> None:
         self.tried: dict[float, Estimate | Failure] = {}
         self._solved: dict[float, Floats] = {}
-        self._direction = direction
-        self._targets = in_use(sample.patterns, sample.observed_counts)
+        self._direction = self.direction
+        self._targets = in_use(self.sample.patterns, self.sample.observed_counts)
 
     def at(self, lam: float) -> Estimate | Failure:
         if lam not in self.tried:
@@ -164,11 +161,13 @@ class Estimator:
         return minimise(self.model, patterns, weights, nearest)
 
     def _solve_afresh(self, weights: Floats, counts: Floats) -> Solution | Failure:
+        if (alike := unvarying(self._targets[0])).any():  # possible in a fold or a replication
+            return Failure("everyone gives the same answer to {}", int(alike.argmax()))
         model, patterns = self.model, self.sample.patterns
         solution = minimise(model, patterns, weights, starting_values(model, patterns, counts))
         if isinstance(solution, Failure):
             return solution
-        a, _ = model.slopes_and_intercepts(solution.parameters)
+        a = model.items(solution.parameters).a
         signs = np.ones(model.n_free)
         if points_backward(a) if self._direction is None else a @ self._direction < 0:
             signs[: model.n_slopes] = -1
@@ -201,9 +200,9 @@ class Estimator:
     def _estimate(self, solution: Solution, meat: Floats) -> Estimate:
         bread, source = np.linalg.inv(solution.hessian), self.model.source
         covariance = (bread @ meat @ bread.T)[np.ix_(source, source)]
-        a, d = self.model.slopes_and_intercepts(solution.parameters)
-        risk = mean_risk(a, d, covariance, *self._targets, extreme_scores=self.extreme_scores)
-        return Estimate(a, d, covariance, solution.loss, risk)
+        items = self.model.items(solution.parameters)
+        risk = mean_risk(items, covariance, *self._targets, extreme_scores=self.extreme_scores)
+        return Estimate(items, covariance, solution.loss, risk)
 
 
 def _moments(vectors: Callable[[slice], Floats], counts: Floats) -> _Moments:

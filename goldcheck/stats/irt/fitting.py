@@ -2,27 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from goldcheck.errors import InputError
-from goldcheck.stats.inputs import MISSING, Floats, check_conf
+from goldcheck.stats.inputs import MISSING, Floats, check_conf, check_share
+from goldcheck.stats.irt.abilities import Items
 from goldcheck.stats.irt.estimator import Estimate, Estimator, ProcedureCheck
-from goldcheck.stats.irt.likelihood import Model, one_blas_thread
+from goldcheck.stats.irt.likelihood import Model, nodes_for, one_blas_thread, too_few_nodes
 from goldcheck.stats.irt.newton import Failure, rough_slopes, starting_values
 from goldcheck.stats.irt.overlap import without_predicted
-from goldcheck.stats.irt.patterns import PatternCounts
-from goldcheck.stats.irt.quadrature import nodes_for, too_few_nodes
-from goldcheck.stats.irt.responses import (
-    Responses,
-    Table,
-    check_identified,
-    read_responses,
-    unvarying,
-)
+from goldcheck.stats.irt.patterns import PatternCounts, unvarying
+from goldcheck.stats.irt.responses import Responses, Table, check_identified, read_responses
 from goldcheck.stats.result import Block, Result, counted, level, named, plain
 from goldcheck.stats.survey.intervals import critical_value
 
@@ -98,7 +91,7 @@ class Problem:
         if reason := next(filter(None, map(why_unusable, llm)), None):
             raise InputError(f"{reason}. Give the LLM's responses, or fit the humans' alone.")
         sample = PatternCounts.of(observed.answers, *(table.answers for table in llm))
-        estimator = Estimator(likelihood_model, sample, extreme_scores=extreme_scores)
+        estimator = Estimator(likelihood_model, sample, extreme_scores)
         self.estimator = _with_enough_nodes(estimator) if n_quad is None else estimator
         self.items, self.conf = observed.items, conf
         self.notes = tuple(_input_notes([observed, *llm], self.estimator))
@@ -112,7 +105,7 @@ class Problem:
     def result(self, estimate: Estimate, lam: float | None) -> IrtFit:
         model, sample = self.estimator.model, self.estimator.sample
         n_observed, n_generated = len(sample.observed), 0 if lam == 0 else sample.n_generated
-        a, d = estimate.a, estimate.d
+        a, d = estimate.items
         se_a, se_d = np.split(np.sqrt(estimate.covariance.diagonal()), 2)
         z = critical_value(self.conf)
         columns = {"item": self.items, "a": a, "d": d, "se_a": se_a, "se_d": se_d}
@@ -188,8 +181,7 @@ def why_unusable(llm: Responses) -> str | None:
 
 
 def check_lambda(name: str, lam: float) -> None:
-    if not (isinstance(lam, Real) and 0 <= lam <= 1):
-        raise InputError(f"{name} is {lam!r}. Give a weight from 0 to 1.")
+    check_share(name, lam, "a weight from 0 to 1")
 
 
 def mismatch(check: ProcedureCheck) -> str:
@@ -201,26 +193,24 @@ def mismatch(check: ProcedureCheck) -> str:
 
 def _with_enough_nodes(estimator: Estimator) -> Estimator:
     """Too few nodes flatten the slopes, and so understate the need: ask again after each refit."""
-    while (needed := nodes_for(*_human_items(estimator))) > estimator.model.n_quad:
+    while (needed := nodes_for(_human_items(estimator))) > estimator.model.n_quad:
         model = Model(estimator.model.name, estimator.model.n_items, needed)
-        estimator = Estimator(model, estimator.sample, extreme_scores=estimator.extreme_scores)
+        estimator = replace(estimator, model=model)
     return estimator
 
 
-def _human_items(estimator: Estimator) -> tuple[Floats, Floats]:
+def _human_items(estimator: Estimator) -> Items:
     """The human-only slopes and intercepts, or rough ones where that fit fails."""
     fit, model, sample = estimator.at(0.0), estimator.model, estimator.sample
     if isinstance(fit, Estimate):
-        return fit.a, fit.d
-    return model.slopes_and_intercepts(
-        starting_values(model, sample.patterns, sample.observed_counts)
-    )
+        return fit.items
+    return model.items(starting_values(model, sample.patterns, sample.observed_counts))
 
 
 def _input_notes(tables: list[Responses], estimator: Estimator) -> Iterator[str]:
     observed, model, sample = tables[0], estimator.model, estimator.sample
     yield from tables[-1].notes
-    yield from too_few_nodes(model.n_quad, *_human_items(estimator))
+    yield from too_few_nodes(model.n_quad, _human_items(estimator))
     n_answering = int((observed.answers != MISSING).any(axis=0).sum())
     if n_answering < max(_FEW_ROWS, 2 * model.n_free):
         yield (

@@ -8,20 +8,24 @@ posterior moment of that vector, and so a matrix product over patterns and quadr
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, roots_hermitenorm
 from threadpoolctl import ThreadpoolController
 
 from goldcheck.errors import InputError
 from goldcheck.stats.inputs import Floats, check_choice, check_count
-from goldcheck.stats.irt.patterns import chunks, unpack
-from goldcheck.stats.irt.quadrature import FEWEST_NODES, MOST_NODES, quadrature
-from goldcheck.stats.irt.responses import Answers
+from goldcheck.stats.irt.abilities import BOUND, Items, probabilities
+from goldcheck.stats.irt.patterns import Answers, chunks, unpack
 
 # Posterior weights stay above e^-100, since products of smaller ones are slow subnormal numbers.
 _LOG_FLOOR = -100.0
+_FEWEST_NODES, _MOST_NODES = 31, 5001
+# Node spacings over the smallest posterior SD: the one chosen, and the widest without a note.
+_FINE, _COARSE = 1.5, 2.0
+# Nodes further out have prior weights under e^-50. Without them, the cost grows only as √n.
+_REACH = 10.0
 
 
 class Derivatives(NamedTuple):
@@ -34,23 +38,22 @@ class Model:
     """The model's free parameters: the slopes, or the one shared slope, then the intercepts."""
 
     def __init__(self, name: str, n_items: int, n_quad: int | None) -> None:
-        n_quad = FEWEST_NODES if n_quad is None else n_quad
+        n_quad = _FEWEST_NODES if n_quad is None else n_quad
         check_choice("model", name, ("2pl", "1pl"))
         check_count("n_quad", n_quad, 3)
-        if n_quad > MOST_NODES:
-            raise InputError(f"n_quad is {n_quad:,}. Give at most {MOST_NODES:,} nodes.")
+        if n_quad > _MOST_NODES:
+            raise InputError(f"n_quad is {n_quad:,}. Give at most {_MOST_NODES:,} nodes.")
         self.name, self.n_items, self.n_quad = name, n_items, n_quad
-        self.nodes, self.log_prior = quadrature(n_quad)
+        self.nodes, self.log_prior = _quadrature(n_quad)
         self.n_slopes = n_items if name == "2pl" else 1
         self.n_free = self.n_slopes + n_items
         # Which free parameter stands behind each entry of (a, d).
-        items = np.arange(n_items)
-        self.source = np.concatenate([items % self.n_slopes, self.n_slopes + items])
+        places = np.arange(n_items)
+        self.source = np.concatenate([places % self.n_slopes, self.n_slopes + places])
         self._gather = np.eye(self.n_free)[:, self.source]
 
-    def slopes_and_intercepts(self, parameters: Floats) -> tuple[Floats, Floats]:
-        full = parameters[self.source]
-        return full[: self.n_items], full[self.n_items :]
+    def items(self, parameters: Floats) -> Items:
+        return Items(*parameters[self.source].reshape(2, -1))
 
     def to_free(self, derivatives: Floats) -> Floats:
         """Derivatives by (a, d), along the first axis, as derivatives by the free parameters."""
@@ -62,7 +65,7 @@ class Likelihood:
 
     def __init__(self, model: Model, parameters: Floats) -> None:
         self.model = model
-        self._a, self._d = model.slopes_and_intercepts(parameters)
+        self._a, self._d = model.items(parameters)
         logits = self._a[:, None] * model.nodes + self._d[:, None]
         self._p = expit(logits)
         self._f = np.concatenate([self._p * model.nodes, self._p])
@@ -166,8 +169,39 @@ def _add_skipped(skipped: Floats, answered: Floats, weighted: Floats) -> None:
 
 
 @cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()
+def _quadrature(n_quad: int) -> tuple[Floats, Floats]:
+    """Gauss–Hermite nodes for the ability, and the logarithms of their weights."""
+    nodes, weights = roots_hermitenorm(n_quad)
+    near = np.abs(nodes) < _REACH
+    return nodes[near], np.log(weights[near] / weights.sum())
+
+
+def nodes_for(items: Items) -> int:
+    """The default number of nodes for these items."""
+    needed = np.clip(_nodes_at(_FINE, items), _FEWEST_NODES, _MOST_NODES)
+    return int(np.ceil((needed - 1) / 10)) * 10 + 1
+
+
+def too_few_nodes(n_quad: int, items: Items) -> Iterator[str]:
+    """A note, if one is due."""
+    if n_quad < _nodes_at(_COARSE, items):
+        remedy = " Leave n_quad (--n-quad) out to get enough." if n_quad < _MOST_NODES else ""
+        yield (
+            f"{n_quad:,} quadrature nodes are too few for a test this informative, so the slopes "
+            f"may be biased and the intervals may miss.{remedy}"
+        )
+
+
+def _nodes_at(spacing: float, items: Items) -> float:
+    """Near zero, n nodes lie π/√n apart. A posterior much narrower than that falls between them,
+    and the slopes come out too flat.
+    """
+    p = probabilities(items, np.linspace(-BOUND, BOUND, 241))
+    precision = 1 + (items.a**2 @ (p * (1 - p))).max()
+    return float(precision * (np.pi / spacing) ** 2)
+
+
+_thread_pools = cache(ThreadpoolController)
 
 
 @contextmanager

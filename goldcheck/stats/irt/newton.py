@@ -9,8 +9,7 @@ from scipy.special import logit
 from goldcheck.errors import GoldcheckError
 from goldcheck.stats.inputs import Floats
 from goldcheck.stats.irt.likelihood import Likelihood, Model
-from goldcheck.stats.irt.patterns import chunks, in_use, unpack
-from goldcheck.stats.irt.responses import Answers
+from goldcheck.stats.irt.patterns import Answers, chunks, in_use, unpack
 
 _MOST_STEPS = 100
 _MOST_HALVINGS = 20
@@ -93,7 +92,7 @@ def _newton_step(gradient: Floats, hessian: Floats) -> tuple[Floats, bool]:
 
 
 def _out_of_range(model: Model, parameters: Floats, steepest: float) -> Failure | None:
-    a, d = np.abs(model.slopes_and_intercepts(parameters))
+    a, d = np.abs(model.items(parameters))
     if a.max() > steepest:
         whose = "the slope of {}" if model.n_slopes > 1 else "the shared slope"
         return Failure(f"{whose} grows beyond {_STEEPEST_SLOPE:g}", int(a.argmax()))

@@ -11,8 +11,8 @@ from scipy.special import bdtrc
 
 from goldcheck.errors import InputError
 from goldcheck.stats.inputs import MISSING, Ints, as_text
-from goldcheck.stats.irt.patterns import compress
-from goldcheck.stats.irt.responses import Answers, Responses
+from goldcheck.stats.irt.patterns import Answers, compress
+from goldcheck.stats.irt.responses import Responses
 from goldcheck.stats.result import counted
 
 _BY_CHANCE = 1e-6

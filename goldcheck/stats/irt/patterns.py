@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from goldcheck.stats.inputs import MISSING, Floats, Ints
-from goldcheck.stats.irt.responses import Answers
+from goldcheck.stats.inputs import MISSING, Bools, Floats, Ints
+
+# 0, 1 or MISSING. Items run down and respondents across, so that sums over items vectorise.
+Answers = NDArray[np.int8]
 
 # Small enough for a chunk's working arrays to stay in the processor's cache.
 _CHUNK = 1024
@@ -46,6 +50,11 @@ def unpack(patterns: Answers) -> tuple[Floats, Floats | None]:
     return (patterns == 1).astype(float), (patterns != MISSING).astype(float)
 
 
+def unvarying(answers: Answers) -> Bools:
+    """For each item, whether it lacks a 0 or a 1."""
+    return np.asarray(~((answers == 0).any(axis=1) & (answers == 1).any(axis=1)))
+
+
 def in_use(patterns: Answers, weights: Floats) -> tuple[Answers, Floats]:
     """Without the patterns of weight zero."""
     used = np.flatnonzero(weights)
@@ -68,10 +77,9 @@ class PatternCounts:
     generated: Floats
 
     @classmethod
-    def of(
-        cls, observed: Answers, predicted: Answers | None = None, generated: Answers | None = None
-    ) -> "PatternCounts":
-        tables = [observed[:, :0] if t is None else t for t in (observed, predicted, generated)]
+    def of(cls, observed: Answers, *llm: Answers) -> Self:
+        """`llm` has any predicted responses, then any generated ones."""
+        tables = [observed, *llm] + [observed[:, :0]] * (2 - len(llm))
         patterns, positions = compress(np.concatenate(tables, axis=1))
         human, paired, further = np.split(positions, np.cumsum([t.shape[1] for t in tables[:2]]))
         counts = np.bincount(further, minlength=patterns.shape[1]).astype(float)

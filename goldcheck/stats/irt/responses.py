@@ -9,15 +9,17 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from goldcheck.errors import InputError
-from goldcheck.stats.inputs import MISSING, Floats, as_text, value_as_text
+from goldcheck.stats.inputs import MISSING, as_text, value_as_text
+from goldcheck.stats.irt.abilities import Items
+from goldcheck.stats.irt.patterns import Answers, unvarying
 from goldcheck.stats.result import counted, named
 
 Table = pd.DataFrame | ArrayLike
-# 0, 1 or MISSING. Items run down and respondents across, so that sums over items vectorise.
-Answers = NDArray[np.int8]
 
 _ID = "id"
 _BLANKS = frozenset({"", "na", "nan"})
+_ZERO_OR_ONE = "Code each response 0 or 1, and leave it blank for no answer."
+_NO_PROBABILITIES = "Probabilities break the correction. Give sampled responses, 0 or 1."
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,10 @@ class Responses:
     def __len__(self) -> int:
         return len(self.index)
 
-    def with_items(self, items: tuple[str, ...], owner: str, *, by_name: bool) -> "Responses":
-        """The same table with `owner`'s items, matched by name where both sides have names."""
-        if not (by_name and self.has_item_names):
+    def like(self, other: "Responses | NamedItems") -> "Responses":
+        """The same table with `other`'s items, matched by name where both sides have names."""
+        items, owner = other.items, other.name
+        if not (other.has_item_names and self.has_item_names):
             if len(items) != len(self.items):
                 raise InputError(
                     f"{self.name} has {counted(len(self.items), 'item')} and {owner} has "
@@ -52,9 +55,6 @@ class Responses:
             )
         order = [self.items.index(item) for item in items]
         return replace(self, items=items, answers=self.answers[order])
-
-    def like(self, other: "Responses") -> "Responses":
-        return self.with_items(other.items, other.name, by_name=other.has_item_names)
 
     def paired_with(self, other: "Responses") -> "Responses":
         """The same table in the order of `other`'s rows: by id where both have one."""
@@ -88,11 +88,11 @@ class Responses:
         return ids
 
 
-class ItemParameters(NamedTuple):
-    names: tuple[str, ...]
-    a: Floats
-    d: Floats
-    has_names: bool
+class NamedItems(NamedTuple):
+    parameters: Items
+    items: tuple[str, ...]
+    has_item_names: bool
+    name: str = "the fit"
 
 
 def read_responses(name: str, table: Table, items: Sequence[str] | None = None) -> Responses:
@@ -113,15 +113,14 @@ def read_responses(name: str, table: Table, items: Sequence[str] | None = None) 
         valid = ones | gaps | (values == 0)
         if not valid.all():
             first = int(valid.argmin())
-            raise InputError(
-                f"{name} has {value_as_text(frame.iloc[first, place])!r} for item {item!r} "
-                f"{_place(index, first)}. {_remedy(values[first])}"
-            )
+            cell, where = value_as_text(frame.iloc[first, place]), _place(index, first)
+            remedy = _NO_PROBABILITIES if 0 < values[first] < 1 else _ZERO_OR_ONE
+            raise InputError(f"{name} has {cell!r} for item {item!r} {where}. {remedy}")
         np.subtract(ones, gaps, out=row, dtype=np.int8)
     return Responses(name, tuple(columns), answers, index, isinstance(table, pd.DataFrame))
 
 
-def read_items(items: pd.DataFrame) -> ItemParameters:
+def read_items(items: pd.DataFrame) -> NamedItems:
     """Check a frame of `a` and `d`, named by an `item` column or an index of text."""
     if not (isinstance(items, pd.DataFrame) and {"a", "d"} <= set(items.columns) and len(items)):
         raise InputError("items must be a frame with the columns a and d, and a row for each item.")
@@ -133,16 +132,11 @@ def read_items(items: pd.DataFrame) -> ItemParameters:
     a, d = (pd.to_numeric(items[key], errors="coerce").to_numpy(float) for key in "ad")
     if unusable := [names[j] for j in np.flatnonzero(~np.isfinite(a + d))]:
         raise InputError(f"items lacks a finite a or d for {named(unusable)}. Give both numbers.")
-    return ItemParameters(names, a, d, has_names)
+    return NamedItems(Items(a, d), names, has_names)
 
 
 def default_names(n_items: int) -> tuple[str, ...]:
     return tuple(f"item{number}" for number in range(1, n_items + 1))
-
-
-def unvarying(answers: Answers) -> NDArray[np.bool_]:
-    """For each item, whether it lacks a 0 or a 1."""
-    return np.asarray(~((answers == 0).any(axis=1) & (answers == 1).any(axis=1)))
 
 
 def check_identified(responses: Responses, model: str) -> None:
@@ -214,12 +208,6 @@ def _number(value: Any) -> float:
         return float(value)
     except (TypeError, ValueError):
         return np.inf
-
-
-def _remedy(value: float) -> str:
-    if 0 < value < 1:
-        return "Probabilities break the correction. Give sampled responses, 0 or 1."
-    return "Code each response 0 or 1, and leave it blank for no answer."
 
 
 def _place(index: pd.Index, row: int) -> str:

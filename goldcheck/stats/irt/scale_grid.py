@@ -4,22 +4,23 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from goldcheck.stats.inputs import DEFAULT_SEED, Floats, check_conf, check_count
+from goldcheck.stats.irt.abilities import Items
 from goldcheck.stats.irt.estimator import LAMBDA_GRID, Estimate, Estimator
 from goldcheck.stats.irt.fitting import Problem
-from goldcheck.stats.irt.likelihood import Model, one_blas_thread
+from goldcheck.stats.irt.likelihood import Model, one_blas_thread, too_few_nodes
 from goldcheck.stats.irt.newton import Failure
 from goldcheck.stats.irt.patterns import PatternCounts
-from goldcheck.stats.irt.quadrature import too_few_nodes
-from goldcheck.stats.irt.responses import Table, read_responses, unvarying
+from goldcheck.stats.irt.responses import Table, read_responses
 from goldcheck.stats.irt.scenario import Design
 from goldcheck.stats.result import Block, Result, counted, level
 from goldcheck.stats.survey.intervals import critical_value
+
+_Draw = Callable[[np.random.Generator], PatternCounts]
 
 _MEASURES = ("bias_a", "bias_d", "risk", "coverage")
 _RISK = _MEASURES.index("risk")
@@ -27,6 +28,10 @@ _RISK = _MEASURES.index("risk")
 _RELIABLE = 0.9
 # With fewer items the arrays are so small that threads only queue for the interpreter.
 _ITEMS_FOR_THREADS = 12
+_FROM_AUDIT = (
+    "This is a simulation from this audit. It takes the audit's pairs for the population "
+    "and their human-only fit for the truth, so it cannot show what the audit missed."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -117,7 +122,16 @@ def simulate_design(
     def draw(rng: np.random.Generator) -> PatternCounts:
         return PatternCounts.of(*(table.T for table in design.draw(rng)))
 
-    return Experiment.of(design, conf).run(draw, design.replications, seed, workers)
+    experiment = _Experiment(
+        model=Model("2pl", len(design.a), design.n_quad),
+        truth=Items(*np.array([design.a, design.d])),
+        n_observed=design.n,
+        n_generated=design.n_generated,
+        extreme_scores=design.extreme_scores,
+        conf=conf,
+        design=design,
+    )
+    return experiment.run(draw, design.replications, seed, workers)
 
 
 @one_blas_thread()
@@ -156,94 +170,46 @@ def scale_lambda_grid(
         generated[possible] = rng.multinomial(n_generated, audit.predicted_counts[possible] / n)
         return PatternCounts(audit.patterns, audit.observed[rows], audit.predicted[rows], generated)
 
-    experiment = Experiment(
+    experiment = _Experiment(
         model=problem.estimator.model,
-        a=truth.a,
-        d=truth.d,
+        truth=truth.items,
         n_observed=n,
         n_generated=n_generated,
         extreme_scores=extreme_scores,
         conf=conf,
-        simulated_from=(
-            "This is a simulation from this audit. It takes the audit's pairs for the population "
-            "and their human-only fit for the truth, so it cannot show what the audit missed."
-        ),
     )
     return experiment.run(draw, replications, seed, workers)
 
 
-class Replication(NamedTuple):
-    """`_MEASURES` for each λ of the grid and for the pooled fit. NaN marks a failed fit."""
-
-    by_lambda: Floats
-    naive: Floats
-    best_lambda: float | None
-
-
 @dataclass(frozen=True, kw_only=True)
-class Experiment:
+class _Experiment:
     """The truth and the settings against which samples are measured."""
 
     model: Model
-    a: Floats
-    d: Floats
+    truth: Items
     n_observed: int
     n_generated: int
     extreme_scores: bool
     conf: float
-    simulated_from: str
     design: Design | None = None
 
-    @classmethod
-    def of(cls, design: Design, conf: float = 0.95) -> "Experiment":
-        return cls(
-            model=Model("2pl", len(design.a), design.n_quad),
-            a=np.array(design.a),
-            d=np.array(design.d),
-            n_observed=design.n,
-            n_generated=design.n_generated,
-            extreme_scores=design.extreme_scores,
-            conf=conf,
-            simulated_from=design.describe(),
-            design=design,
-        )
-
-    def run(
-        self,
-        draw: Callable[[np.random.Generator], PatternCounts],
-        replications: int,
-        seed: int,
-        workers: int | None,
-    ) -> ScaleGrid:
+    def run(self, draw: _Draw, replications: int, seed: int, workers: int | None) -> ScaleGrid:
         check_conf(self.conf)
         check_count("replications", replications, 2)
         check_count("seed", seed, 0)
         if workers is None:
-            workers = min(os.cpu_count() or 1, 8) if len(self.a) >= _ITEMS_FOR_THREADS else 1
+            workers = min(os.cpu_count() or 1, 8) if self.model.n_items >= _ITEMS_FOR_THREADS else 1
         check_count("workers", workers, 1)
         # Each replication has its own stream, so it does not matter which thread runs it.
         streams = np.random.default_rng(seed).spawn(replications)
         with one_blas_thread(), ThreadPoolExecutor(workers) as pool:
-            results = list(pool.map(lambda rng: self.replicate(draw(rng)), streams))
-        return self.summarise(results, seed)
-
-    def replicate(self, sample: PatternCounts) -> Replication:
-        if unvarying(sample.patterns.take(sample.observed, axis=1)).any():
-            failed = np.full((len(LAMBDA_GRID), len(_MEASURES)), np.nan)
-            return Replication(failed, failed[0], None)
-        estimator = Estimator(
-            self.model, sample, extreme_scores=self.extreme_scores, direction=self.a
-        )
-        by_lambda = np.array([self._measure(estimator.at(lam)) for lam in LAMBDA_GRID])
-        best = estimator.optimise(LAMBDA_GRID)
-        return Replication(by_lambda, self._measure(estimator.pooled()), best)
-
-    def summarise(self, results: list[Replication], seed: int) -> ScaleGrid:
-        values = np.array([result.by_lambda for result in results])
+            results = pool.map(lambda rng: self._replicate(draw(rng)), streams)
+            by_lambda, pooled, optima = zip(*results, strict=True)
+        values = np.array(by_lambda)
         risks = values[:, :, _RISK]
         curve = pd.DataFrame([_summary(at_lambda) for at_lambda in values.swapaxes(0, 1)])
         curve.insert(0, "lam", LAMBDA_GRID)
-        naive = _summary(np.array([result.naive for result in results]))
+        naive = _summary(np.array(pooled))
         best_lambda, gain = _best(risks)
         grid = ScaleGrid(
             curve=curve.drop(columns="coverage_se"),
@@ -253,26 +219,35 @@ class Experiment:
             ),
             best_lambda=best_lambda,
             gain=gain,
-            best_lambda_by_replication=tuple(result.best_lambda for result in results),
+            best_lambda_by_replication=optima,
             failed_replications=int(np.isnan(risks).any(axis=1).sum()),
-            simulated_from=self.simulated_from,
+            simulated_from=_FROM_AUDIT if self.design is None else self.design.describe(),
             design=self.design,
             model=self.model.name,
-            n_items=len(self.a),
+            n_items=self.model.n_items,
             n_observed=self.n_observed,
             n_generated=self.n_generated,
             n_quad=self.model.n_quad,
             extreme_scores=self.extreme_scores,
-            replications=len(results),
+            replications=len(optima),
             seed=seed,
             conf=self.conf,
         )
-        return replace(grid, notes=(*_notes(grid), *too_few_nodes(grid.n_quad, self.a, self.d)))
+        return replace(grid, notes=(*_notes(grid), *too_few_nodes(grid.n_quad, self.truth)))
+
+    def _replicate(self, sample: PatternCounts) -> tuple[list[Floats], Floats, float | None]:
+        """The measures at each λ of the grid, those of the pooled fit, and the best λ."""
+        estimator = Estimator(self.model, sample, self.extreme_scores, direction=self.truth.a)
+        by_lambda = [self._measure(estimator.at(lam)) for lam in LAMBDA_GRID]
+        best = estimator.optimise(LAMBDA_GRID)
+        return by_lambda, self._measure(estimator.pooled()), best
 
     def _measure(self, fit: Estimate | Failure) -> Floats:
+        """`_MEASURES`, which are NaN for a failed fit."""
         if isinstance(fit, Failure) or np.isnan(fit.risk):
             return np.full(len(_MEASURES), np.nan)
-        errors = np.array([(fit.a - self.a) * np.where(self.a < 0, -1, 1), fit.d - self.d])
+        errors = np.subtract(fit.items, self.truth)
+        errors[0, self.truth.a < 0] *= -1
         margins = critical_value(self.conf) * np.sqrt(fit.covariance.diagonal())
         covered = np.abs(errors.ravel()) <= margins
         # A shared slope is one parameter, however many items carry it.

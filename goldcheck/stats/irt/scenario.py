@@ -1,7 +1,6 @@
 """Responses drawn from the 2PL model, and stated designs for a Monte Carlo study."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from goldcheck.errors import InputError
-from goldcheck.stats.inputs import Floats, check_count
-from goldcheck.stats.irt.abilities import probabilities
-from goldcheck.stats.irt.likelihood import Model
-from goldcheck.stats.irt.patterns import chunks
-from goldcheck.stats.irt.quadrature import nodes_for
-from goldcheck.stats.irt.responses import Answers, check_enough_items, read_items
+from goldcheck.stats.inputs import Floats, check_count, check_share
+from goldcheck.stats.irt.abilities import Items, probabilities
+from goldcheck.stats.irt.likelihood import Model, nodes_for
+from goldcheck.stats.irt.patterns import Answers, chunks
+from goldcheck.stats.irt.responses import check_enough_items, read_items
 from goldcheck.stats.result import counted
 
 _PUBLISHED_ITEMS, _PUBLISHED_NODES = 8, 11
@@ -26,19 +24,17 @@ def simulate_2pl(
     theta: ArrayLike, items: pd.DataFrame, *, rng: np.random.Generator | int
 ) -> pd.DataFrame:
     """A row of 0/1 responses for each ability. `items` has the columns `a` and `d`."""
-    parameters = read_items(items)
+    known = read_items(items)
     if not isinstance(rng, np.random.Generator):
         check_count("rng", rng, 0)
-    answers = _respond(
-        parameters.a, parameters.d, _numbers("theta", theta), np.random.default_rng(rng)
-    )
-    return pd.DataFrame(answers.T, columns=parameters.names, copy=False)
+    answers = _respond(known.parameters, _numbers("theta", theta), np.random.default_rng(rng))
+    return pd.DataFrame(answers.T, columns=known.items, copy=False)
 
 
-def _respond(a: Floats, d: Floats, theta: Floats, rng: np.random.Generator) -> Answers:
-    answers = np.empty((len(a), len(theta)), np.int8)
+def _respond(items: Items, theta: Floats, rng: np.random.Generator) -> Answers:
+    answers = np.empty((len(items.a), len(theta)), np.int8)
     for chunk in chunks(len(theta)):
-        p = probabilities(a, d, theta[chunk])
+        p = probabilities(items, theta[chunk])
         answers[:, chunk] = rng.random(p.shape) < p
     return answers
 
@@ -100,9 +96,7 @@ class Design:
         if len(self.a) * (20 * self.n + self.n_generated) > _MOST_RESPONSES:
             raise InputError("The design has too many responses to hold. Lower n or n_generated.")
         for name in ("ability_correlation", "agreement"):
-            value = getattr(self, name)
-            if not (isinstance(value, Real) and 0 <= float(value) <= 1):
-                raise InputError(f"{name} is {value!r}. Give a number from 0 to 1.")
+            check_share(name, getattr(self, name), "a number from 0 to 1")
 
     @classmethod
     def from_options(
@@ -125,23 +119,25 @@ class Design:
         fields: dict[str, Any] = _even_items(items, slope_factor, intercept_shift) | settings
         return cls(**fields)
 
+    def _items(self) -> tuple[Items, Items]:
+        return Items(*np.array([self.a, self.d])), Items(*np.array([self.llm_a, self.llm_d]))
+
     def _default_nodes(self) -> int:
         if all(getattr(self, name) == values for name, values in _PUBLISHED.items()):
             return _PUBLISHED_NODES
-        a, d, llm_a, llm_d = np.array([self.a, self.d, self.llm_a, self.llm_d])
-        return max(nodes_for(a, d), nodes_for(llm_a, llm_d))  # the pooled fit follows the LLM
+        return max(map(nodes_for, self._items()))  # the pooled fit follows the LLM
 
     def draw(self, rng: np.random.Generator) -> tuple[Answers, Answers, Answers]:
         """One data set: observed, predicted and generated, each with a row for a respondent."""
-        a, d, llm_a, llm_d = np.array([self.a, self.d, self.llm_a, self.llm_d])
+        human, llm = self._items()
         theta, unrelated = rng.standard_normal((2, self.n))
         rho = self.ability_correlation
         acted = rho * theta + np.sqrt(1 - rho**2) * unrelated
-        luck, own_luck, coin = rng.random((3, len(a), self.n))
+        luck, own_luck, coin = rng.random((3, len(self.a), self.n))
         llm_luck = np.where(coin < self.agreement, luck, own_luck)
-        observed = (luck < probabilities(a, d, theta)).astype(np.int8)
-        predicted = (llm_luck < probabilities(llm_a, llm_d, acted)).astype(np.int8)
-        generated = _respond(llm_a, llm_d, rng.standard_normal(self.n_generated), rng)
+        observed = (luck < probabilities(human, theta)).astype(np.int8)
+        predicted = (llm_luck < probabilities(llm, acted)).astype(np.int8)
+        generated = _respond(llm, rng.standard_normal(self.n_generated), rng)
         return observed.T, predicted.T, generated.T
 
     def describe(self) -> str:

@@ -4,18 +4,12 @@ import numpy as np
 import pandas as pd
 
 from goldcheck.errors import InputError
-from goldcheck.stats.irt.abilities import BOUND, estimate_abilities, mean_risk
+from goldcheck.stats.irt.abilities import BOUND, Items, estimate_abilities, mean_risk
 from goldcheck.stats.irt.calibration import Calibration
 from goldcheck.stats.irt.fitting import IrtFit
 from goldcheck.stats.irt.likelihood import one_blas_thread
 from goldcheck.stats.irt.patterns import compress
-from goldcheck.stats.irt.responses import (
-    ItemParameters,
-    Responses,
-    Table,
-    read_items,
-    read_responses,
-)
+from goldcheck.stats.irt.responses import Responses, Table, read_items, read_responses
 
 
 @one_blas_thread()
@@ -27,11 +21,10 @@ def score_theta(responses: Table, items: IrtFit | Calibration | pd.DataFrame) ->
     """
     table, parameters = _read_for_scoring(responses, items)
     patterns, positions = compress(table.answers)
-    abilities = estimate_abilities(parameters.a, parameters.d, patterns)
-    inside = np.abs(abilities.theta) < BOUND
+    theta, information = estimate_abilities(parameters, patterns)
     with np.errstate(divide="ignore"):
-        se = np.where(inside, abilities.information**-0.5, np.nan)
-    columns = {"theta": abilities.theta, "se": se, "at_bound": abilities.at_bound}
+        se = np.where(np.abs(theta) < BOUND, information**-0.5, np.nan)
+    columns = {"theta": theta, "se": se, "at_bound": np.abs(theta) == BOUND}
     return pd.DataFrame({name: values[positions] for name, values in columns.items()}, table.index)
 
 
@@ -50,10 +43,10 @@ def ability_risk(
             f"fit is a {type(fit).__name__}. Give a fit with its covariance, such as the result "
             "of fit_2pl or calibrate."
         )
-    table, (_, a, d, _) = _read_for_scoring(responses, fit)
+    table, items = _read_for_scoring(responses, fit)
     patterns, positions = compress(table.answers)
     counts = np.bincount(positions).astype(float)
-    risk = mean_risk(a, d, fit.covariance, patterns, counts, extreme_scores=extreme_scores)
+    risk = mean_risk(items, fit.covariance, patterns, counts, extreme_scores=extreme_scores)
     if np.isnan(risk):
         raise InputError(
             "responses has no row with an ability inside the bounds. Give rows with both right "
@@ -64,7 +57,6 @@ def ability_risk(
 
 def _read_for_scoring(
     responses: Table, items: IrtFit | Calibration | pd.DataFrame
-) -> tuple[Responses, ItemParameters]:
-    parameters = read_items(items.items if isinstance(items, IrtFit | Calibration) else items)
-    table = read_responses("responses", responses, parameters.names)
-    return table.with_items(parameters.names, "the fit", by_name=parameters.has_names), parameters
+) -> tuple[Responses, Items]:
+    known = read_items(items.items if isinstance(items, IrtFit | Calibration) else items)
+    return read_responses("responses", responses, known.items).like(known), known.parameters

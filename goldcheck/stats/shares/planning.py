@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from goldcheck.stats.inputs import (
     Labels,
     check_conf,
     check_count,
+    check_share,
     encode_aligned,
     encode_labels,
 )
@@ -67,8 +67,7 @@ def plan_audit(
 
     check_conf(conf)
     check_count("n_corpus", n_corpus, 1)
-    if not (isinstance(width, Real) and 0 < width < 1):
-        raise InputError(f"width is {width!r}. Give a share, such as 0.1 for ±5 points.")
+    check_share("width", width, "a share, such as 0.1 for ±5 points", ends=False)
     notes, n_pilot = [], None
     if gold is not None and model is not None and accuracy is None:
         names, codes = encode_aligned({"gold": gold, "model": model}, categories)
@@ -81,8 +80,7 @@ def plan_audit(
         if n_pilot < _SMALL_PILOT:
             notes.append(f"A pilot of {counted(n_pilot, 'unit')} gives only a rough plan.")
     elif gold is None and model is None and accuracy is not None:
-        if not (isinstance(accuracy, Real) and 0 <= accuracy <= 1):
-            raise InputError(f"accuracy is {accuracy!r}. Give a share, such as 0.85.")
+        check_share("accuracy", accuracy, "a share, such as 0.85")
         names = ["(any)"] if categories is None else encode_labels({}, categories)[0]
         rate, bias = np.full(len(names), 1.0 - accuracy), np.zeros(len(names))
         if len(names) != 2:

@@ -6,15 +6,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 from goldcheck.stats import (
+    Design,
     ability_risk,
     fit_2pl,
     fit_mixed_subjects_mml,
+    simulate_design,
     tune_lambda_ability_risk,
     tune_lambda_ability_risk_crossfit,
 )
-from goldcheck.stats.irt.patterns import PatternCounts
-from goldcheck.stats.irt.responses import read_responses
-from goldcheck.stats.irt.scale_grid import Design, Experiment
 from tests.shared_data import shared
 from tests.stats.irt.references import reference, tables
 
@@ -61,13 +60,11 @@ def test_one_shared_slope():
         assert_allclose(fit.items[column], expected[column], atol=1e-4, rtol=0)
 
 
-def test_the_published_study_on_its_own_data_sets():
-    study, experiment = reference("published_study"), Experiment.of(Design())
-    samples = (
-        PatternCounts.of(*(read_responses("table", table).answers for table in tables(case)))
-        for case in study["replications"]
-    )
-    grid = experiment.summarise([experiment.replicate(sample) for sample in samples], seed=0)
+def test_the_published_study_on_its_own_data_sets(monkeypatch):
+    study = reference("published_study")
+    samples = ([table.astype(np.int8) for table in tables(case)] for case in study["replications"])
+    monkeypatch.setattr(Design, "draw", lambda self, rng: next(samples))
+    grid = simulate_design(workers=1)
     optima, expected = grid.best_lambda_by_replication, pd.DataFrame(study["curve"])
     assert_allclose(optima, study["best_lambda_by_replication"], atol=0.005, rtol=0)
     assert (round(optima[0], 2), round(grid.mean_best_lambda, 2)) == (0.27, 0.14)
