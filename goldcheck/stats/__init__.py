@@ -1,13 +1,14 @@
 """The statistics: arrays and frames in, named results out, and no I/O."""
 
 from goldcheck.stats.agreement.comparison import Comparison, Difference, compare_labellers
-from goldcheck.stats.agreement.ranking import Ranking, rank_labellers
+from goldcheck.stats.agreement.ranking import Ranking, Stability, label_stability, rank_labellers
 from goldcheck.stats.agreement.reliability import Reliability, krippendorff_alpha
 from goldcheck.stats.agreement.scores import NO_ANSWER, LabellerScores, Score
-from goldcheck.stats.agreement.stability import Stability, label_stability
 from goldcheck.stats.irt.calibration import (
     Calibration,
+    ability_risk,
     calibrate,
+    score_theta,
     tune_lambda_ability_risk,
     tune_lambda_ability_risk_crossfit,
 )
@@ -15,7 +16,6 @@ from goldcheck.stats.irt.fitting import IrtFit, fit_2pl, fit_mixed_subjects_mml
 from goldcheck.stats.irt.newton import ConvergenceError
 from goldcheck.stats.irt.scale_grid import ScaleGrid, scale_lambda_grid, simulate_design
 from goldcheck.stats.irt.scenario import Design, simulate_2pl
-from goldcheck.stats.irt.scoring import ability_risk, score_theta
 from goldcheck.stats.linking import normalise_text
 from goldcheck.stats.result import Result, plain
 from goldcheck.stats.shares.correction import Correction, gold_correct

@@ -77,14 +77,6 @@ def link_exactly(rows: Keys, units: Keys, remedy: str) -> Link:
     return found
 
 
-def link(coded: pd.DataFrame, gold: pd.DataFrame) -> tuple[Ints, LinkBy]:
-    """Each gold row's position in `coded` (`MISSING` where it has none), and the column used."""
-    by_id = "id" in coded and "id" in gold
-    rows, units = _keys("gold", gold, by_id), _keys("coded", coded, by_id)
-    found = link_exactly(rows, units, "drop the id column")
-    return found.positions, found.by
-
-
 def find(wanted: pd.Series, among: pd.Series) -> Ints:
     """The position of each wanted value, or `MISSING`. None of them may repeat in `among`."""
     candidates = np.flatnonzero(among.isin(wanted.dropna()))
@@ -118,19 +110,3 @@ def _comparable(texts: pd.Series) -> pd.Series:
     if pd.api.types.is_integer_dtype(texts):
         return texts
     return as_text(texts).map(normalise_text, na_action="ignore").astype("str")
-
-
-def _keys(name: str, frame: pd.DataFrame, by_id: bool) -> Keys:
-    ids = as_text(frame["id"]) if by_id else None
-    if ids is not None and len(blank := ids.index[ids.isna()]):
-        raise InputError(
-            f"{name} has no id at index {blank[0]} ({len(blank):,} missing in all). "
-            "Give every row its id."
-        )
-    if ids is not None and ids.nunique() < len(ids):
-        repeated = ids[ids.duplicated()].iloc[0]
-        raise InputError(f"{name} repeats the id {repeated!r:.60}. Keep one row for each unit.")
-    texts = frame.get("text")
-    if texts is not None and pd.api.types.is_integer_dtype(texts):  # else taken for hashes
-        texts = as_text(texts)
-    return Keys(name, ids, texts, lambda row: f"{name}, index {frame.index[row]}")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from goldcheck.errors import InputError
 from goldcheck.stats import gold_correct, gold_correct_by
-from goldcheck.stats.survey.plausibility import implausible_labels
+from goldcheck.stats.survey.design import implausible_labels
 from tests.stats.simulation import arrivals, rising_topic
 from tests.stats.test_correction import REFERENCE, frame, notes
 

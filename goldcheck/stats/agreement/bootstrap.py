@@ -8,7 +8,7 @@ import numpy as np
 
 from goldcheck.stats.counts import distinct_rows, summing_matrix
 from goldcheck.stats.inputs import MISSING, Floats, Ints
-from goldcheck.stats.survey.design import SamplingDesign
+from goldcheck.stats.survey.sample import Sample
 
 # One binomial draw costs about as much as drawing this many units one by one.
 _COMMON = 12
@@ -38,19 +38,14 @@ def agreement(gold: Floats, given: Floats, correct: Floats) -> Agreement:
 
 
 def bootstrap_agreement(
-    design: SamplingDesign,
-    strata: Ints,
-    gold: Ints,
-    labellers: Sequence[Ints],
-    n_categories: int,
-    resamples: int,
-    seed: int,
+    sample: Sample, labellers: Sequence[Ints], resamples: int, seed: int
 ) -> list[Agreement]:
     """Each labeller's agreement in the same resamples of each stratum's units.
 
     With several strata, drawing n − 1 of a stratum's n units unbiases the variance. Strata too
     small to resample are drawn as one, which errs on the wide side.
     """
+    design, strata, gold = sample.design, sample.strata[sample.audited], sample.human
     merged = design.audited < _RESAMPLED_ALONE
     if 0 < design.audited[merged].sum() < _RESAMPLED_ALONE:
         merged[np.where(merged, np.inf, design.audited).argmin()] = True
@@ -64,7 +59,7 @@ def bootstrap_agreement(
         weights[rows] *= n / (n - fewer)
         draws.append(resample_counts(counts[rows], resamples, rng, n - fewer, size))
 
-    by_label = partial(summing_matrix, n_codes=n_categories, weights=weights)
+    by_label = partial(summing_matrix, n_codes=len(sample.names), weights=weights)
     by_gold = by_label(gold)
     counters = [(by_label(own), by_label(np.where(own == gold, own, MISSING))) for own in labellers]
     found = []

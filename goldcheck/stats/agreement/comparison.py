@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from goldcheck.errors import InputError
-from goldcheck.stats.agreement.bootstrap import Agreement
+from goldcheck.stats.agreement.bootstrap import Agreement, bootstrap_agreement
 from goldcheck.stats.agreement.scores import LabellerScores, Score, Scorer, bootstrap_score
 from goldcheck.stats.inputs import (
     DEFAULT_SEED,
-    Bools,
     Ints,
     Labels,
     check_conf,
@@ -187,7 +186,8 @@ def compare_sample(
         notes.append(f"These scores do not speak for {units} in strata with no scored unit.")
 
     scorer = Scorer(sample, conf)
-    draws = dict(zip(labels, scorer.resample([*labels.values()], resamples, seed), strict=True))
+    resampled = bootstrap_agreement(scorer.sample, [*labels.values()], resamples, seed)
+    draws = dict(zip(labels, resampled, strict=True))
     substantive = np.array([name != residual for name in sample.names])[gold]
     scores = {who: scorer.score(labels[who], substantive, draws[who].kappa) for who in labels}
     result = Comparison(
@@ -201,22 +201,18 @@ def compare_sample(
         conf=conf,
     )
     if baseline is not None:
-        result = _with_difference(result, scorer, model == gold, baseline == gold, scores, draws)
+        result = _with_difference(result, scorer, labels, draws)
     return replace(result, notes=(*notes, *_labeller_notes(scores, draws), *_score_notes(result)))
 
 
 def _with_difference(
-    result: Comparison,
-    scorer: Scorer,
-    model_right: Bools,
-    baseline_right: Bools,
-    scores: Mapping[str, LabellerScores],
-    draws: Mapping[str, Agreement],
+    result: Comparison, scorer: Scorer, labels: Mapping[str, Ints], draws: Mapping[str, Agreement]
 ) -> Comparison:
+    model_right, baseline_right = (codes == scorer.sample.human for codes in labels.values())
     raw_draws, kappa_draws = np.subtract(draws["model"], draws["baseline"])
     gain, test, p = scorer.paired(model_right, baseline_right, raw_draws)
     # As floats, an undefined estimate is NaN, and so is its difference.
-    own, other = np.array([score.kappa.estimate for score in scores.values()], float).tolist()
+    own, other = np.array([getattr(result, who).kappa.estimate for who in labels], float).tolist()
     reason = "It needs the kappa of both labellers."
     better: Literal["model", "baseline"] | None = None
     finding = "There is no clear difference between the two labellers"

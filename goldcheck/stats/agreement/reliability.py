@@ -1,6 +1,6 @@
 """Agreement among human coders: Krippendorff's alpha."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, get_args
 
 import numpy as np
@@ -94,37 +94,34 @@ def krippendorff_alpha(
     names, encoded = encode_labels({"labels": labels.to_numpy(object).ravel()}, categories)
     codes = encoded["labels"].reshape(labels.shape)
     codes = codes[(codes != MISSING).sum(axis=1) > 1]
-    empty = Reliability(
+    score = Score(reason="No unit has labels from two coders.")
+    if len(codes):
+        units = np.repeat(np.arange(len(codes)), codes.shape[1])
+        votes = cross_count(units, len(codes), codes.ravel(), len(names))[:, :-1]
+        if level == "ordinal" and categories is None:
+            votes = votes[:, _numeric_order(names)]
+        patterns, counts = np.unique(votes, axis=0, return_counts=True)
+        blocks = resample_counts(counts, resamples, np.random.default_rng(seed))
+        score = bootstrap_score(
+            float(_alpha(patterns, counts[None], level)[0]),
+            np.concatenate([_alpha(patterns, block, level) for block in blocks]),
+            conf,
+            "Every label is the same, so no disagreement could be expected.",
+        )
+    notes = []
+    if score.ci_lo is not None and (score.ci_lo == score.ci_hi or len(codes) < _FEW_UNITS):
+        notes.append("With few units or no disagreement, the interval overstates the certainty.")
+    return Reliability(
+        alpha=score.estimate,
+        ci_lo=score.ci_lo,
+        ci_hi=score.ci_hi,
+        reason=score.reason,
         n_units=len(codes),
         n_coders=int((codes != MISSING).any(axis=0).sum()),
         level=level,
         conf=conf,
         resamples=resamples,
         seed=seed,
-    )
-    if not len(codes):
-        return replace(empty, reason="No unit has labels from two coders.")
-    units = np.repeat(np.arange(len(codes)), codes.shape[1])
-    votes = cross_count(units, len(codes), codes.ravel(), len(names))[:, :-1]
-    if level == "ordinal" and categories is None:
-        votes = votes[:, _numeric_order(names)]
-    patterns, counts = np.unique(votes, axis=0, return_counts=True)
-    blocks = resample_counts(counts, resamples, np.random.default_rng(seed))
-    score = bootstrap_score(
-        float(_alpha(patterns, counts[None], level)[0]),
-        np.concatenate([_alpha(patterns, block, level) for block in blocks]),
-        conf,
-        "Every label is the same, so no disagreement could be expected.",
-    )
-    notes = []
-    if score.ci_lo is not None and (score.ci_lo == score.ci_hi or len(codes) < _FEW_UNITS):
-        notes.append("With few units or no disagreement, the interval overstates the certainty.")
-    return replace(
-        empty,
-        alpha=score.estimate,
-        ci_lo=score.ci_lo,
-        ci_hi=score.ci_hi,
-        reason=score.reason,
         notes=tuple(notes),
     )
 

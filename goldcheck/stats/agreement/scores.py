@@ -1,6 +1,5 @@
 """Labellers' scores against gold, on a sample with equal or unequal weights."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, ndtr
 
-from goldcheck.stats.agreement.bootstrap import Agreement, agreement, bootstrap_agreement
+from goldcheck.stats.agreement.bootstrap import agreement
 from goldcheck.stats.counts import cross_count, label_totals
 from goldcheck.stats.inputs import ROUNDING, Bools, Floats, Ints, bracketed
 from goldcheck.stats.result import Block, Result
@@ -86,25 +85,19 @@ class Scorer:
     """
 
     def __init__(self, sample: Sample, conf: float) -> None:
-        self._names, self._conf = sample.names, conf
-        self.gold, _ = sample.audited_labels()
-        self._design, self._strata = sample.design, sample.strata[sample.audited]
-        self.weighted = bool(np.ptp(self._design.relative_weights) > ROUNDING)
+        self.weighted = bool(np.ptp(sample.design.relative_weights) > ROUNDING)
         if not self.weighted:
-            n = np.array([len(self.gold)])
-            self._design, self._strata = SamplingDesign.of(n, n), np.zeros_like(self.gold)
-
-    def resample(self, labellers: Sequence[Ints], resamples: int, seed: int) -> list[Agreement]:
-        return bootstrap_agreement(
-            self._design, self._strata, self.gold, labellers, len(self._names), resamples, seed
-        )
+            sample = Sample.of_audit(sample.names, sample.model[sample.audited], sample.human)
+        self.sample, self._conf = sample, conf
+        self._design, self._strata = sample.design, sample.strata[sample.audited]
 
     def score(self, labels: Ints, substantive: Bools, kappas: Floats) -> LabellerScores:
         """`kappas` are those of the resamples."""
-        names, k, hits = self._names, len(self._names), self.gold == labels
-        confusion = cross_count(self.gold, k, labels, k)
+        names, human = self.sample.names, self.sample.human
+        k, hits = len(names), human == labels
+        confusion = cross_count(human, k, labels, k)
         weights = self._design.relative_weights[self._strata]
-        gold, given, correct = label_totals(cross_count(self.gold, k, labels, k, weights))
+        gold, given, correct = label_totals(cross_count(human, k, labels, k, weights))
         table = pd.DataFrame({"category": names})
         table["n_gold"], table["n_predicted"], table["correct"] = label_totals(confusion)
         with np.errstate(invalid="ignore"):

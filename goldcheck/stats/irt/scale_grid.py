@@ -150,8 +150,7 @@ def scale_lambda_grid(
 ) -> ScaleGrid:
     """Simulate audits like this one, and measure the estimator at λ = 0, 0.1, … 1.
 
-    The truth is the human-only fit. Each replication redraws the pairs, and `n_generated` LLM
-    rows, from the audit's pairs. It draws counts, so its cost does not grow with `n_generated`.
+    It draws counts of patterns, so its cost does not grow with `n_generated`.
     """
     check_count("n_generated", n_generated, 2)
     human = read_responses("observed", observed)

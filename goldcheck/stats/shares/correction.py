@@ -14,7 +14,7 @@ from goldcheck.stats.linking import LinkBy
 from goldcheck.stats.result import Block, Result, counted, level, named
 from goldcheck.stats.shares.estimators import Estimator, Estimators, Interval, check_options
 from goldcheck.stats.shares.frames import link_frames
-from goldcheck.stats.survey.plausibility import implausible_labels
+from goldcheck.stats.survey.design import implausible_labels
 from goldcheck.stats.survey.sample import Sample
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from goldcheck.errors import InputError
 from goldcheck.stats.inputs import MISSING, Bools, Ints, Labels, as_text, encode_labels
-from goldcheck.stats.linking import LinkBy, link
+from goldcheck.stats.linking import Keys, LinkBy, link_exactly
 from goldcheck.stats.result import counted, named
 from goldcheck.stats.survey.sample import Sample
 
@@ -25,9 +25,12 @@ def link_frames(
     strata = coded.get("stratum")
     if gold.empty and strata is None:  # with strata, no audit leaves every unit unaudited
         raise InputError("gold has no rows. Give it the audit's labels.")
-    rows, link_by = link(coded, gold)
-    sample = linked_sample(names, codes["coded"], codes["gold"], rows[is_test], strata, link_by)
-    return sample, link_by, int((rows[is_test] == MISSING).sum())
+    by_id = "id" in coded and "id" in gold
+    keys = _keys("gold", gold, by_id), _keys("coded", coded, by_id)
+    link = link_exactly(*keys, "drop the id column")
+    rows = link.positions[is_test]
+    sample = linked_sample(names, codes["coded"], codes["gold"], rows, strata, link.by)
+    return sample, link.by, int((rows == MISSING).sum())
 
 
 def linked_sample(
@@ -71,3 +74,19 @@ def _test_rows(gold: pd.DataFrame) -> Bools:
             "Write 'dev' or 'test' in every row."
         )
     return (split == "test").to_numpy()
+
+
+def _keys(name: str, frame: pd.DataFrame, by_id: bool) -> Keys:
+    ids = as_text(frame["id"]) if by_id else None
+    if ids is not None and len(blank := ids.index[ids.isna()]):
+        raise InputError(
+            f"{name} has no id at index {blank[0]} ({len(blank):,} missing in all). "
+            "Give every row its id."
+        )
+    if ids is not None and ids.nunique() < len(ids):
+        repeated = ids[ids.duplicated()].iloc[0]
+        raise InputError(f"{name} repeats the id {repeated!r:.60}. Keep one row for each unit.")
+    texts = frame.get("text")
+    if texts is not None and pd.api.types.is_integer_dtype(texts):  # else taken for hashes
+        texts = as_text(texts)
+    return Keys(name, ids, texts, lambda row: f"{name}, index {frame.index[row]}")

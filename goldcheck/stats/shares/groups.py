@@ -68,9 +68,7 @@ def gold_correct_by(
 ) -> GroupShares:
     """`gold_correct` within each value of `coded[by]`, each from its own audited units.
 
-    With `ordered`, the groups are periods that sort by name, and each is compared with the last
-    one before it that has an estimate, and the last with the first. Otherwise a few groups are
-    compared in all pairs, and many with the largest.
+    With `ordered`, the groups are periods that sort by name.
     """
     sample, _, _ = link_frames(coded, gold, categories)
     if list(coded.columns).count(by) != 1:

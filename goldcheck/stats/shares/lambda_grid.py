@@ -37,13 +37,7 @@ _OUTCOMES = np.array([[1.0, 1, 0, 0], [1, 0, 1, 0]])
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ShareGrid(Result):
-    """How the share estimator behaves at each λ. A best λ is None where the audit shows none.
-
-    - `curve`: lam, category, bias, bias_se, rmse, coverage (of the score interval).
-    - `overall`: lam, then over the informative categories the mean absolute bias, the mean
-      bias_se, the pooled rmse, the mean coverage and coverage_min. NaN if there are none.
-    - `naive_bias`: category, bias, bias_se, rmse of the model's uncorrected shares.
-    """
+    """How the share estimator behaves at each λ. A best λ is None where the audit shows none."""
 
     curve: pd.DataFrame
     overall: pd.DataFrame

@@ -1,4 +1,4 @@
-"""How an audit was drawn: its strata, and what each audited unit stands for."""
+"""How an audit was drawn: its strata, its weights, and whether it looks random."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,13 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtr, bdtrc
 
 from goldcheck.errors import InputError
 from goldcheck.stats.counts import group_sums
-from goldcheck.stats.inputs import MISSING, Floats, Ints, check_count
+from goldcheck.stats.inputs import MISSING, Bools, Floats, Ints, check_count
 
 # A stratum's part of a domain can stand as a stratum with this many audited units.
 _ENOUGH = 10
+FALSE_ALARMS = 0.001
 
 
 @dataclass(frozen=True)
@@ -82,3 +84,20 @@ def stratify(
     places = np.full(len(names) + 1, MISSING)  # the code of a gap, -1, picks the extra entry
     places[kept] = np.arange(len(kept))
     return places[codes], SamplingDesign.of(population, drawn[kept]), left_out
+
+
+def implausible_labels(corpus: Ints, audit: Ints) -> Bools:
+    """The labels that the audit holds far too often or too seldom, in a stratum or overall.
+
+    Both tables count units by stratum and label. Binomial tails bound those of draws without
+    replacement and of their sum over strata, however rare the label. With Bonferroni's
+    correction, a random audit is flagged with a probability of at most `FALSE_ALARMS`.
+    """
+    n = audit.sum(axis=1, keepdims=True)
+    share = corpus / corpus.sum(axis=1, keepdims=True)
+    if len(corpus) > 1:
+        share = np.vstack([share, (n * share).sum(axis=0) / n.sum()])
+        audit, n = np.vstack([audit, audit.sum(axis=0)]), np.vstack([n, [[n.sum()]]])
+    tail = np.minimum(bdtr(audit, n, share), bdtrc(audit - 1, n, share))
+    tests = max(1, int(((share > 0) & (share < 1)).sum()))
+    return np.asarray((2 * tests * tail < FALSE_ALARMS).any(axis=0))
