@@ -12,25 +12,12 @@ from goldcheck.errors import InputError
 from goldcheck.stats.inputs import MISSING, Ints, Labels, check_choice, check_count
 from goldcheck.stats.irt.abilities import BOUND, Items, estimate_abilities, mean_risk
 from goldcheck.stats.irt.estimator import LAMBDA_GRID, Estimate, Estimator, ProcedureCheck
-from goldcheck.stats.irt.fitting import (
-    IrtFit,
-    Problem,
-    check_lambda,
-    mismatch,
-    read_tables,
-    why_unusable,
-)
+from goldcheck.stats.irt.fitting import IrtFit, Problem, check_lambda, mismatch
 from goldcheck.stats.irt.likelihood import one_blas_thread
 from goldcheck.stats.irt.newton import ConvergenceError, Failure
-from goldcheck.stats.irt.overlap import without_predicted
 from goldcheck.stats.irt.patterns import compress
-from goldcheck.stats.irt.responses import (
-    Responses,
-    Table,
-    check_identified,
-    read_items,
-    read_responses,
-)
+from goldcheck.stats.irt.responses import Responses, Table, read_items, read_responses
+from goldcheck.stats.irt.tables import read_tables, usable_tables
 from goldcheck.stats.result import Block, Result
 
 
@@ -164,22 +151,10 @@ def calibrate(
     Where `predicted` or `generated` is absent or empty, the result is the human-only fit.
     """
     lams = _lambdas(method, grid)
-    human = read_responses("observed", observed)
-    llm, reasons = [], []
-    for name, table in (("predicted", predicted), ("generated", generated)):
-        if table is None:
-            reasons.append(f"there are no {name} responses")
-        else:
-            llm.append(read_responses(name, table, human.items))
-            reasons += filter(None, [why_unusable(llm[-1])])
-    if not reasons:
-        check_identified(human, model)
-        llm[1] = without_predicted(human, *llm)
-        reasons += filter(None, [why_unusable(llm[1])])
-    problem = Problem([human] if reasons else [human, *llm], model, n_quad, conf, extreme_scores)
-    if reasons:
-        note = f"This is the human-only fit (λ = 0): {' and '.join(reasons)}."
-        return _calibration(problem, 0.0, notes=[note, *(llm[-1].notes if llm else ())])
+    tables, notes = usable_tables(observed, predicted, generated, model)
+    problem = Problem(tables, model, n_quad, conf, extreme_scores)
+    if len(tables) == 1:
+        return _calibration(problem, 0.0, notes)
     result = _tune(problem, lams) if folds is None else _crossfit(problem, lams, folds)
     pooled = problem.estimator.pooled()
     if isinstance(pooled, Failure):

@@ -13,14 +13,13 @@ from goldcheck.stats.irt.abilities import Items
 from goldcheck.stats.irt.estimator import Estimate, Estimator, ProcedureCheck
 from goldcheck.stats.irt.likelihood import Model, nodes_for, one_blas_thread, too_few_nodes
 from goldcheck.stats.irt.newton import Failure, rough_slopes, starting_values
-from goldcheck.stats.irt.overlap import without_predicted
 from goldcheck.stats.irt.patterns import PatternCounts, unvarying
 from goldcheck.stats.irt.responses import Responses, Table, check_identified, read_responses
+from goldcheck.stats.irt.tables import read_tables, why_unusable
 from goldcheck.stats.result import Block, Result, counted, level, named, plain
 from goldcheck.stats.survey.intervals import critical_value
 
 _FEW_ROWS = 100
-_FEWEST_GENERATED = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -162,22 +161,6 @@ def fit_mixed_subjects_mml(
     if lam == 0 or (check := problem.estimator.procedure_check).passed:
         return fit
     return replace(fit, notes=(f"{mismatch(check)} This fit is biased: use λ = 0.", *fit.notes))
-
-
-def read_tables(observed: Table, predicted: Table, generated: Table, model: str) -> list[Responses]:
-    human = read_responses("observed", observed)
-    llm = read_responses("predicted", predicted, human.items)
-    check_identified(human, model)  # a fault in observed comes before any mismatch with it
-    further = read_responses("generated", generated, human.items)
-    return [human, llm, without_predicted(human, llm, further)]
-
-
-def why_unusable(llm: Responses) -> str | None:
-    if len(llm) < _FEWEST_GENERATED:
-        return f"{llm.name} has {counted(len(llm), 'row')}, which is too few"
-    if llm.answers.max(initial=MISSING) == MISSING:
-        return f"{llm.name} holds no answers"
-    return None
 
 
 def check_lambda(name: str, lam: float) -> None:

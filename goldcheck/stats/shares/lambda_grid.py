@@ -37,7 +37,10 @@ _OUTCOMES = np.array([[1.0, 1, 0, 0], [1, 0, 1, 0]])
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ShareGrid(Result):
-    """How the share estimator behaves at each λ. A best λ is None where the audit shows none."""
+    """How the share estimator behaves at each λ. A best λ is None where the audit shows none.
+
+    `overall` is NaN if no category is informative.
+    """
 
     curve: pd.DataFrame
     overall: pd.DataFrame

@@ -1,7 +1,4 @@
-"""Generated rows that repeat the predicted ones.
-
-The covariance takes the two tables as independent, so shared rows would invent a gain.
-"""
+"""The observed, predicted and generated tables, checked against each other."""
 
 from dataclasses import replace
 
@@ -12,14 +9,58 @@ from scipy.special import bdtrc
 from goldcheck.errors import InputError
 from goldcheck.stats.inputs import MISSING, Ints, as_text
 from goldcheck.stats.irt.patterns import Answers, compress
-from goldcheck.stats.irt.responses import Responses
+from goldcheck.stats.irt.responses import Responses, Table, check_identified, read_responses
 from goldcheck.stats.result import counted
 
 _BY_CHANCE = 1e-6
+_FEWEST_GENERATED = 2
 
 
-def without_predicted(observed: Responses, predicted: Responses, generated: Responses) -> Responses:
-    """`generated` without the rows that their ids show to be predicted ones."""
+def read_tables(observed: Table, predicted: Table, generated: Table, model: str) -> list[Responses]:
+    human = read_responses("observed", observed)
+    llm = read_responses("predicted", predicted, human.items)
+    check_identified(human, model)  # a fault in observed comes before any mismatch with it
+    further = read_responses("generated", generated, human.items)
+    return [human, llm, _without_predicted(human, llm, further)]
+
+
+def usable_tables(
+    observed: Table, predicted: Table | None, generated: Table | None, model: str
+) -> tuple[list[Responses], list[str]]:
+    """All three tables, or `observed` alone with notes on why."""
+    human = read_responses("observed", observed)
+    llm, reasons = [], []
+    for name, table in (("predicted", predicted), ("generated", generated)):
+        if table is None:
+            reasons.append(f"there are no {name} responses")
+        else:
+            llm.append(read_responses(name, table, human.items))
+            reasons += filter(None, [why_unusable(llm[-1])])
+    if not reasons:
+        check_identified(human, model)
+        llm[1] = _without_predicted(human, *llm)
+        reasons += filter(None, [why_unusable(llm[1])])
+    if not reasons:
+        return [human, *llm], []
+    note = f"This is the human-only fit (λ = 0): {' and '.join(reasons)}."
+    return [human], [note, *(llm[-1].notes if llm else ())]
+
+
+def why_unusable(llm: Responses) -> str | None:
+    if len(llm) < _FEWEST_GENERATED:
+        return f"{llm.name} has {counted(len(llm), 'row')}, which is too few"
+    if llm.answers.max(initial=MISSING) == MISSING:
+        return f"{llm.name} holds no answers"
+    return None
+
+
+def _without_predicted(
+    observed: Responses, predicted: Responses, generated: Responses
+) -> Responses:
+    """`generated` without the rows that their ids show to be predicted ones.
+
+    The covariance takes the two tables as independent, so shared rows would invent a gain.
+    """
     predicted, generated = predicted.like(observed), generated.like(observed)
     if len(repeats := _repeats_by_id(observed, predicted, generated)):
         note = (
