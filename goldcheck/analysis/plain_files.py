@@ -21,7 +21,7 @@ from goldcheck.stats import (
     compare_labellers,
 )
 from goldcheck.stats.inputs import MISSING
-from goldcheck.stats.linking import Keys, Link, link_exactly, link_rows
+from goldcheck.stats.linking import Keys, Link, link_exactly, texts_link_more
 from goldcheck.stats.result import counted, named
 from goldcheck.stats.shares.correction import correct_sample
 from goldcheck.stats.shares.frames import linked_sample
@@ -52,6 +52,8 @@ class PlainFiles:
         self._reading, self._columns = reading, _find_columns(paths, names, reading)
         gold, *labellers = self._columns.values()
         self._notes = [f"Labels: {', '.join(f'{c.role} from {c}' for c in (gold, *labellers))}."]
+        if reading.text and not any(c.table.find(reading.text) for c in (gold, *labellers)):
+            gold.table.column(reading.text, "--text")  # says that there is none
         self._variable = find_variable(gold, labellers, reading.categories, self._notes)
         truth = {"label": human_labels(gold.table, gold.header, self._variable)}
         self._gold = labelled_rows(
@@ -179,28 +181,33 @@ class PlainFiles:
         return answers
 
     def _link(self, table: Table) -> Link:
-        """`--text` alone prefers the texts to ids that they contradict, or that match nothing."""
-        reading, gold, ids = self._reading, self._gold, None
-        if reading.id:
-            gold.table.column(reading.id, "--id")
+        """`--text` without `--id` links by text where the ids are unusable, or link fewer rows."""
+        reading, gold, texts, ids = self._reading, self._gold, self._texts(table), None
+        has_texts = gold.texts is not None and texts is not None
+        may_use_texts = has_texts and bool(reading.text) and not reading.id
+        rows, remedy = gold.keys(None, gold.texts), "name their column with --text, without --id"
         if reading.id or (gold.ids is not None and table.find("id")):
-            ids = table.ids(reading.id or "id", "--id")
-        units = Keys(table.path.name, ids, self._texts(table))
-        if ids is None and (gold.texts is None or units.texts is None):
+            try:
+                ids = table.ids(reading.id or "id", "--id")
+                rows = gold.keys(ids, gold.texts)
+                check_ids(rows, ids, remedy)
+                gold.table.ids(reading.id or "id", "--id")
+            except InputError:
+                if not may_use_texts:
+                    raise
+                ids = None
+        elif not has_texts:
             raise InputError(
                 f"{gold.table.path.name} and {table.path.name} share no 'id' or 'text' column to "
                 "link by. Name one with --id or --text."
             )
-        rows, remedy = gold.keys(ids, gold.texts), "name their column with --text, without --id"
-        if reading.text and not reading.id and gold.texts is not None and units.texts is not None:
-            by_id = link_rows(rows, units)
-            if (by_id.reworded | (by_id.positions == MISSING)).any():
-                rows = replace(rows, ids=None)
-        check_ids(rows, ids, remedy)
+        units = Keys(table.path.name, ids, texts)
+        if ids is not None and may_use_texts and texts_link_more(rows, units):
+            units = replace(units, ids=None)
         return link_exactly(rows, units, remedy)
 
     def _texts(self, table: Table) -> "pd.Series[str] | None":
-        header = table.find(self._reading.text or "text")
+        header = table.find(self._reading.text or "text") or table.find("text")
         return table.frame[header] if header else None
 
 

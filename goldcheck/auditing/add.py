@@ -48,7 +48,8 @@ class AuditReturn(Result):
         if self.n_unlabelled:
             blocks.append(
                 "The audit is unfinished: a label is missing for "
-                f"{counted(self.n_unlabelled, 'unit')}. Scores stay provisional until then."
+                f"{counted(self.n_unlabelled, 'unit')}. Scores stay provisional until then. "
+                "`goldcheck audit draw` writes their sheet again, with today's wording."
             )
         if self.disagreements:
             blocks.append(
@@ -77,16 +78,17 @@ def add_sheets(
             connection, study, units.loc[disputes.index], "disagreements", None, disputes
         )
         design = load_design(connection, study, units, version)
+        awaited = design.awaited.union(design.reworded)
         alpha = gate.describe_coders(connection, study, units).alpha
     return AuditReturn(
         table=table,
         alpha=alpha,
         gold_version=version,
-        n_drawn=len(design.sample),
+        n_drawn=len(design.sample.index.union(awaited)),
         n_gold=len(design.sample) - len(design.awaited),
         n_unsettled=len(disputes),
-        n_unlabelled=len(design.awaited.difference(disputes.index)),
-        complete=design.awaited.empty,
+        n_unlabelled=len(awaited.difference(disputes.index)),
+        complete=awaited.empty,
         disagreements=to_settle,
     )
 
@@ -100,7 +102,8 @@ def _store(
 ) -> None:
     """Adds a row to `counts` for each sheet."""
     drawn = audit_store.load_frames(connection, drawn_only=True)["text_hash"]
-    given = pd.concat([drawn.reset_index(), audit_store.load_sheet_rows(connection)])
+    given = audit_store.load_sheet_rows(connection)
+    given = pd.concat([drawn.reset_index()[~drawn.index.isin(given["unit_id"])], given])
     codings = [
         _link(sheet.rows, units.loc[drawn.index.unique()], given).assign(
             coder=sheet.coder, settles=sheet.settles
@@ -138,7 +141,7 @@ def _check_guessed_name(sheet: Sheet, likeness: pd.DataFrame) -> None:
 
 def _link(file: LabelFile, drawn: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
     """The sheet's labels in long form. `given` has the wordings that coders got, oldest first."""
-    hashes = file.text_hashes()
+    hashes = file.text_hashes(given["text_hash"])
     rows, unique = file.keys(drawn["key"], hashes), drawn.drop_duplicates("text_hash", keep=False)
     if rows.ids is not None:  # where a spreadsheet has spoilt an id, the text gives it back
         by_text = hashes.map(unique.set_index("text_hash")["key"]).fillna(rows.ids)
@@ -155,11 +158,17 @@ def _link(file: LabelFile, drawn: pd.DataFrame, given: pd.DataFrame) -> pd.DataF
         "this text belongs to another id. If one column was sorted alone, undo that before the "
         "labels are added.",
     )
-    # A text that is missing or garbled stands for the wording on the unit's latest sheet.
+    # A text that is missing or garbled stands for the wording that the coders were given.
     linked = drawn.iloc[link.positions]
-    latest = given.groupby("unit_id")["text_hash"].last()[linked.index].set_axis(hashes.index)
+    wordings = given.groupby("unit_id")["text_hash"].agg(["last", "nunique"]).loc[linked.index]
+    wordings = wordings.set_axis(hashes.index)
     is_known = hashes.isin(given["text_hash"]) | hashes.isin(linked["text_hash"])
-    return file.long_labels(link, drawn, hashes.where(is_known, latest).astype("int64"))
+    rows.refuse(
+        ~is_known & (wordings["nunique"] > 1),
+        "this text has been edited between two sheets, and the row does not show which wording "
+        "was labelled. Put the sheet's own text back.",
+    )
+    return file.long_labels(link, drawn, hashes.where(is_known, wordings["last"]).astype("int64"))
 
 
 def _describe(codings: pd.DataFrame) -> "pd.Series[str]":

@@ -16,12 +16,13 @@ from goldcheck.auditing.summary import stratum_name
 from goldcheck.corpus.progress import load_progress
 from goldcheck.db import audits as audit_store
 from goldcheck.db import ledger, runs
-from goldcheck.db.units import set_splits, update_units
+from goldcheck.db.units import load_units, set_splits, update_units
 from goldcheck.errors import InputError
 from goldcheck.stats.result import Block, Result, counted
 from goldcheck.study.settings import Study
 
 USUAL_SIZE = 300
+FEWEST_TO_SET_RATE = 20  # the chance in a smaller stratum says little about the rate that is wanted
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -64,7 +65,8 @@ def draw_audit(study: Study, n: int | None, stratify: str | None, out: Path | No
     with ingesting(study) as (connection, inputs):
         design = load_design(connection, study, inputs.units, inputs.gold_version_id)
         draw = _Draw(connection, inputs, design)
-        if len(draw.uncovered):
+        is_top_up = n and not stratify and draw.uncovered["stratum"].notna().all()
+        if len(draw.uncovered) and not is_top_up:
             draw.from_uncovered(n, stratify)
         elif stratify:
             raise InputError("Every unit is in a stratum already. `--n` alone draws more of each.")
@@ -105,8 +107,11 @@ def cancel_audit(study: Study) -> dict[str, Any]:
         if drawn.isin(gate.which_are_coded(connection)["unit_id"]).any():
             raise InputError(f"Labels have been added for audit {audit_id}, so it stands.")
         audit_store.cancel_audit(connection, last[0])
-        unseen = drawn.difference(pd.Index(gate.ever_labelled(connection)))
-        update_units(connection, pd.DataFrame({"split": None}, unseen))
+        # A unit that a gold file has labelled since keeps its split, unless the draw forced it.
+        units = load_units(connection).loc[drawn].query("not split_by_hand")
+        forced = (units["split"] == "test") & (splits_by_lot(study, units["key"]) == "dev")
+        freed = units.index[forced | ~units.index.isin(gate.ever_labelled(connection))]
+        update_units(connection, pd.DataFrame({"split": None}, freed))
         ledger.append(connection, "audit_cancelled", None, audit=audit_id, n=len(drawn))
     return {"audit": audit_id, "n_drawn": len(drawn)}
 
@@ -134,7 +139,11 @@ class _Draw:
 
     def from_uncovered(self, n: int | None, variable: str | None) -> None:
         """Unless told a size or strata, it goes on with the last audit's strata and chances."""
-        cohorts = self._design.cohorts.sort_values("audit_id", kind="stable")
+        cohorts, sizes = self._design.cohorts, self._units["stratum"].value_counts()
+        is_sizeable = (cohorts["stratum"].map(sizes) >= FEWEST_TO_SET_RATE) | (
+            cohorts["variable"] != ""
+        )
+        cohorts = cohorts.assign(sizeable=is_sizeable).sort_values(["sizeable", "audit_id"])
         going = cohorts[cohorts["stratum"].isin(self._tested) & (n is None and variable is None)]
         if len(going) and going["variable"].iloc[-1] in self._study.codebook.variables:
             variable = going["variable"].iloc[-1]
@@ -174,7 +183,10 @@ class _Draw:
         for stratum, units in frame.groupby("stratum"):
             selection = self._lottery.of_size(units, round(n * len(units) / len(frame)))
             apart = self._have_other_odds(units, selection)
-            if units["split_by_hand"].any() or (apart.any() and units["split"].hasnans):
+            is_biased = (
+                apart.any() and units["split"].hasnans and self._study.gold.sample != "random"
+            )
+            if units["split_by_hand"].any() or is_biased:
                 raise InputError(
                     "The gold file has fixed the split of units that no audit drew, by hand or "
                     "under another [gold] test_share or seed. They can no longer be drawn fairly, "

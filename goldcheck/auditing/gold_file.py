@@ -7,12 +7,13 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from goldcheck.auditing import gate
+from goldcheck.auditing.design import NEARLY_ALL
 from goldcheck.auditing.gold_frame import frame_gold_file
 from goldcheck.auditing.label_files import LabelFile, check_ids
 from goldcheck.auditing.sampling import splits_by_lot
 from goldcheck.corpus.ingest import ingest_outside_texts
 from goldcheck.corpus.reading import text_key
-from goldcheck.db.units import set_splits
+from goldcheck.db.units import set_splits, update_units
 from goldcheck.errors import InputError
 from goldcheck.stats.inputs import MISSING
 from goldcheck.stats.linking import Keys, Link, find, link_rows
@@ -38,7 +39,7 @@ def ingest_gold(
     if file is None:
         units = ingest_outside_texts(connection, study, units, None, ingest_id)
         return gate.store_gold(connection, study, units, None, NO_FILE), units
-    settings, hashes = study.gold, file.text_hashes()
+    settings, hashes = study.gold, file.text_hashes(units["text_hash"])
     link, units = _link(connection, study, file, hashes, units, ingest_id)
     is_linked = link.positions != MISSING
     if not is_linked.any():
@@ -50,6 +51,9 @@ def ingest_gold(
     )
     n_kept = int((given.notna() & linked["split"].notna() & (given != linked["split"])).sum())
     splits = given.fillna(splits_by_lot(study, linked["key"]))
+    # Splits that an earlier gold file fixed, if this one would give others.
+    differs = linked["split"].notna() & (linked["split"] != splits)
+    other_odds = units["split"].notna() & bool(differs.any() and linked["split"].hasnans)
     units = set_splits(
         connection, units, splits, by_hand=given.notna() & (settings.sample == "other")
     )
@@ -62,7 +66,11 @@ def ingest_gold(
         )
     assumed = None
     if settings.sample == "random":
-        assumed = frame_gold_file(connection, study, linked.index, units)
+        by_hand = units.index[units["split_by_hand"]]
+        if len(by_hand) and by_hand.isin(linked.index).mean() >= NEARLY_ALL:  # by this very file
+            update_units(connection, pd.DataFrame({"split_by_hand": False}, by_hand))
+            units = units.assign(split_by_hand=False)
+        assumed = frame_gold_file(connection, study, linked.index, units.assign(apart=other_odds))
     blank = file.labels.isna().sum() + file.n_unlabelled
     details = {
         "link_by": link.by,

@@ -19,7 +19,10 @@ UNLIKELY = 1e-4
 def frame_gold_file(
     connection: Connection, study: Study, linked: pd.Index, units: pd.DataFrame
 ) -> str | None:
-    """Returns the day of the first reading, if that corpus has to stand for the frame."""
+    """Returns the day of the first reading, if that corpus has to stand for the frame.
+
+    The units marked `apart` have another chance to be test units than the rest.
+    """
     settings = study.gold
     growth = [ingest for ingest in list_ingests(connection) if ingest["n_new"]]
     first_day = date.fromisoformat(growth[0]["at"][:10])
@@ -65,13 +68,14 @@ def _store_frame(
     framed = load_design(connection, study, units, None).units
     for audit in files:
         _follow_file(connection, audit, framed[framed["audit_id"] == audit["id"]], linked, units)
-    loose = linked.difference(framed.index)
+    taken = framed.index.union(units.index[units["split_by_hand"]])  # those had no fair chance
+    loose = linked.difference(taken)
     if loose.empty:
         return
     if units["ingest_id"][loose].max() > last_ingest:
         raise _unknown_frame(settings, growth)
     frame = units[
-        units["in_corpus"] & (units["ingest_id"] <= last_ingest) & ~units.index.isin(framed.index)
+        units["in_corpus"] & (units["ingest_id"] <= last_ingest) & ~units.index.isin(taken)
     ]
     in_file = frame.index.isin(linked)
     frame = frame.assign(test=in_file & (frame["split"] == "test"), variable="", label="")
@@ -83,9 +87,8 @@ def _store_frame(
         dated=bool(settings.drawn_from),
     )
     frame["drawn_in"] = pd.Series(audit_id, frame.index, "Int32").where(in_file)
-    # Withdrawn units may or may not have been there for the draw, so they stand apart.
-    parts = [frame[frame["withdrawn"]], frame[~frame["withdrawn"]]]
-    parts = [part for part in parts if part["drawn_in"].count()]
+    # Withdrawn units may or may not have been there for the draw, so they too stand apart.
+    parts = [p for _, p in frame.groupby(["withdrawn", "apart"]) if p["drawn_in"].count()][::-1]
     for part in parts:
         record_stratum(
             connection, audit_id, part.assign(cohort=audit_store.add_cohort(connection, part))

@@ -31,12 +31,17 @@ class LabelFile:
     splits: "pd.Series[str] | None"
     n_unlabelled: int
 
-    def text_hashes(self) -> "pd.Series[int]":
-        """Missing where the file does not say which wording was labelled."""
+    def text_hashes(self, known: "pd.Series[int]") -> "pd.Series[int]":
+        """Missing where the file does not say which wording was labelled.
+
+        A leading apostrophe is a CSV file's guard against formulas, unless a `known` text has it.
+        """
         hashes = pd.Series(pd.NA, index=self.labels.index, dtype="Int64")
         if self.texts is not None:
             given = self.texts[self.texts.str.strip() != ""]
             hashes[given.index] = text_hashes(given)
+            unknown = given[~hashes[given.index].isin(known)]
+            hashes[unknown.index] = text_hashes(unguarded(unknown))
         return hashes
 
     def keys(self, known_ids: "pd.Series[str] | None", texts: pd.Series | None) -> Keys:
@@ -102,25 +107,29 @@ def labelled_rows(
     *,
     linked: bool = True,
 ) -> LabelFile:
-    """`labels` are columns of the table, by variable. None of those is also its id or text."""
+    """`labels` are columns of the table, by variable. None of those is also its id or text.
+
+    A file that may not be `linked` to another needs neither, and its ids are not checked.
+    """
     frame = pd.DataFrame(labels)
     labelled = frame.notna().any(axis="columns")
     others = table.frame[labelled].drop(columns=[column.name for column in labels.values()])
     table = replace(table, frame=others)
     id_column = id_name and table.find(id_name)
-    text_column = table.find(text_name) or table.find("text")
+    rest = replace(table, frame=others.drop(columns=[id_column] if id_column else []))
+    text_column = rest.find(text_name) or rest.find("text")
     if linked and not id_column and not text_column:
         wanted = " or ".join(repr(name) for name in (id_name, text_name) if name)
         raise InputError(f"{table.path}: add the column {wanted}, to link labels to the corpus.")
     ids = table.column(id_column).str.strip() if id_column else None
-    if id_column and ids is not None and not _look_rounded(ids).any():  # rounded ones may repeat
+    if linked and id_column and not _look_rounded(table.column(id_column)).any():  # those repeat
         ids = table.ids(id_column)
     return LabelFile(
         table=table,
         labels=frame[labelled],
         ids=ids,
         texts=table.column(text_column) if text_column else None,
-        splits=human_labels(table, "split", SPLITS) if table.find("split") else None,
+        splits=human_labels(table, "split", SPLITS) if rest.find("split") else None,
         n_unlabelled=int((~labelled).sum()),
     )
 

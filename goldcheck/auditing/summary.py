@@ -16,18 +16,18 @@ from goldcheck.study.settings import Study
 # What the migration from format 0001 can find in a stored design.
 FAULTS = {
     "short_corpus": (
-        "Audit {id} was drawn while {n_affected:,} of today's units were missing from the corpus, "
-        "so those had less chance than their weights say."
+        "Audit {id} was drawn while {n_affected:,} units were missing from the corpus. Those that "
+        "have returned had less chance than their weights say, so the corrected shares and the "
+        "scores may be biased. If its sheet is still out, `goldcheck audit cancel` it. Otherwise "
+        "mark the units that were missing in a `stratum` column of `export --gold`, and use "
+        "`goldcheck correct` on that file."
     ),
     "forced_splits": (
         "Audit {id} was cancelled, but left {n_affected:,} units of rare model labels in the test "
-        "split, so those had more chance than their weights say."
+        "split, so the corrected shares and the scores may be biased. `goldcheck correct` on the "
+        "file of `export --gold` is not, with the model's label as its `--stratum`."
     ),
 }
-CONSEQUENCE = (
-    "The corrected shares and the scores may be biased. To weight those units apart, give them a "
-    "stratum of their own in the file of `export --gold`, and use `goldcheck correct` on it."
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,9 +102,10 @@ def summarise_gold(
         strata=_strata(design),
         n_split_by_hand=int((~design.frame["covered"].reindex(by_hand, fill_value=False)).sum()),
         design_faults=tuple(
-            f"{FAULTS[fault].format(id=audit['id'], **audit['details'])} {CONSEQUENCE}"
+            FAULTS[fault].format(id=audit["id"], **audit["details"])
             for audit in audits
             if (fault := audit["details"].get("fault"))
+            and (fault == "forced_splits" or "cancelled" not in audit["details"])
         ),
     )
 

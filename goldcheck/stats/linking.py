@@ -70,11 +70,26 @@ def link_exactly(rows: Keys, units: Keys, remedy: str) -> Link:
         "If the texts were only shortened or garbled, remove their column.",
     )
     if len(found.positions) and (found.positions == MISSING).all():
+        keys = (side.ids if found.by == "id" else side.texts for side in (rows, units))
+        first = " and ".join(f"{k.iloc[0]!r:.60}" for k in keys if k is not None and len(k))
         raise InputError(
-            f"No gold unit matches a unit of {units.name} by {found.by}. Check that the audit was "
-            f"drawn from this corpus, with the same {found.by}s."
+            f"No gold unit matches a unit of {units.name} by {found.by} (they start with {first}). "
+            "Check that the audit was drawn from this corpus"
+            + (f", or link by text: {remedy}." if found.by == "id" else ".")
         )
     return found
+
+
+def texts_link_more(rows: Keys, units: Keys) -> bool:
+    """Whether the texts find more rows than the ids do without contradicting them."""
+    if rows.texts is None or units.texts is None:
+        return False
+    by_id = link_rows(rows, units)
+    n_sound = int(((by_id.positions != MISSING) & ~by_id.reworded).sum())
+    return (
+        n_sound < len(rows.texts)
+        and n_sound < _comparable(rows.texts).isin(_comparable(units.texts)).sum()
+    )
 
 
 def find(wanted: pd.Series, among: pd.Series) -> Ints:
@@ -109,4 +124,5 @@ def _link_by_text(rows: Keys, units: Keys) -> Ints:
 def _comparable(texts: pd.Series) -> pd.Series:
     if pd.api.types.is_integer_dtype(texts):
         return texts
-    return as_text(texts).map(normalise_text, na_action="ignore").astype("str")
+    # A CSV file may have an apostrophe before a text, so that no spreadsheet runs it as a formula.
+    return as_text(texts).str.lstrip("'").map(normalise_text, na_action="ignore").astype("str")

@@ -422,3 +422,70 @@ def test_a_coder_may_be_called_id(study):
     sheet = fill(audit.draw(study, 20).sheet)
     audit.add(study, sheet, coder="id")
     assert audit.add(study, sheet, coder="text").alpha["topic"].n_coders == 2
+
+
+def test_a_gold_file_that_replaces_a_cancelled_draw_gets_no_forced_split(tmp_path):
+    cancelled, fresh = rare_tax(tmp_path / "cancelled"), rare_tax(tmp_path / "fresh")
+    run_plain(cancelled)
+    audit.draw(cancelled, 20, stratify=True)
+    for study in (cancelled, fresh):
+        write_csv(study.with_name("gold.csv"), gold_rows(range(0, 200, 2)))
+        run_plain(edit(study, gold={"path": "gold.csv"}))
+    audit.cancel(cancelled)
+    assert run_plain(cancelled).table.equals(run_plain(fresh).table)
+
+
+@pytest.mark.parametrize(
+    ("split", "strata"), [("dev", [(500, 250)]), ("", [(100, 50), (500, 250)])]
+)
+def test_a_random_file_sets_apart_the_splits_that_an_earlier_one_fixed(study, split, strata):
+    write_csv(study.with_name("gold.csv"), [r | {"split": split} for r in gold_rows(range(100))])
+    run_plain(edit(study, gold={"path": "gold.csv", "sample": "other", "test_share": 0.2}))
+    write_csv(study.with_name("gold.csv"), gold_rows(range(0, 600, 2)))
+    results = run_plain(edit(study, gold={"sample": "random", "test_share": 1}))
+    assert [(stratum["units"], stratum["drawn"]) for stratum in results.gold["strata"]] == strata
+
+
+def test_a_file_with_splits_that_is_declared_random_after_all_is_an_audit(study):
+    write_csv(
+        study.with_name("gold.csv"), [r | {"split": "test"} for r in gold_rows(range(0, 600, 7))]
+    )
+    run_plain(edit(study, gold={"path": "gold.csv", "sample": "other"}))
+    assert run_plain(edit(study, gold={"sample": "random"})).correction["topic"].n_corpus == 600
+
+
+def test_rows_that_a_random_file_loses_block_no_top_up(tmp_path):
+    study = make_study(tmp_path, n=300, gold={"test_share": 0.1}, model=IMPORTED)
+    rows = [row | {"split": "test"} for row in gold_rows(range(0, 300, 5))]
+    for kept in (rows, rows[2:]):
+        write_csv(tmp_path / "gold.csv", kept)
+        run_plain(study)
+    assert audit.draw(study, 30).n_drawn == 30
+
+
+def test_a_tiny_stratum_neither_takes_a_top_up_s_place_nor_sets_the_rate(study):
+    drawn = {row["id"] for row in read_sheet(audit_all(study, 30).sheet)}
+    gone = next(row for row in corpus_rows(range(600)) if row["id"] not in drawn)
+    write_csv(study.with_name("corpus.csv"), [r for r in corpus_rows(range(600)) if r != gone])
+    audit_all(study, 30)
+    grow(study, 600)
+    assert audit_all(study, 60).n_drawn == 60
+    grow(study, 602)
+    audit_all(study, 5)
+    grow(study, 1602)
+    assert 150 < audit.draw(study).n_drawn < 250
+
+
+def test_texts_that_a_csv_sheet_guards_keep_their_wording(study):
+    rows = [row | {"text": f"@{row['text']}"} for row in corpus_rows(range(40))]
+    write_csv(study.with_name("corpus.csv"), rows)
+    old = fill(audit.draw(study, out=study.with_name("a.csv")).sheet, lambda _: "tax")
+    write_csv(study.with_name("corpus.csv"), [row | {"text": f"{row['text']}!"} for row in rows])
+    new = fill(audit.draw(study, out=study.with_name("b.csv")).sheet, lambda _: "none")
+    added = audit.add(study, old)
+    assert (added.n_gold, added.n_unlabelled, added.complete) == (0, 40, False)
+    write_csv(old, [{"id": row["id"], "topic": "tax"} for row in rows])
+    with pytest.raises(InputError, match="does not show which wording"):
+        audit.add(study, old)
+    results = run_plain(edit(study, gold={"path": new.name, "sample": "other"}))
+    assert (results.gold["n_stale"], results.gold["n_test"]) == (0, 40)

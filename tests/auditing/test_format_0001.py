@@ -15,7 +15,7 @@ from tests.auditing.histories import Replay
 from tests.studies import edit, query, run_plain
 
 FAULTS = {
-    "short_corpus": "Audit 2 was drawn while 120 of today's units were missing",
+    "short_corpus": "Audit 2 was drawn while 120 units were missing",
     "forced_splits": "Audit 1 was cancelled, but left 50 units",
     "still_short": None,
     "edited": None,

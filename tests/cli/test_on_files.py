@@ -176,3 +176,31 @@ def test_naming_the_text_column_keeps_ids_that_agree_with_it(write):
 def test_ids_that_lost_their_zeros_link_as_in_a_study(write):
     files = write("c.csv", CODED), write("g.csv", AUDIT | {"id": range(60, 120)})
     assert json_of("correct", *files)["n_audit"] == 60
+
+
+def test_the_guard_of_a_csv_file_makes_no_other_text(write):
+    coded = write("c.csv", CODED | {"text": [f"@{n}" for n in IDS]})
+    for keys in ({"id": IDS[:60]}, {}):
+        gold = write("g.csv", keys | {"label": GOLD, "text": [f"'@{n}" for n in IDS[:60]]})
+        assert json_of("correct", coded, gold)["n_audit"] == 60
+
+
+def test_a_text_column_of_another_name_is_still_checked_and_a_missing_one_is_refused(write):
+    coded, gold = visitors(write, [str(n) for n in range(1, 9)])
+    assert "no column 'txet'" in goldcheck("compare", gold, coded, "--text", "txet").stderr
+    gold = write("g.csv", pd.read_csv(gold).rename(columns={"text": "body"}))
+    assert json_of("compare", gold, coded, "--text", "body")["model"]["agreement"]["correct"] == 8
+
+
+def test_texts_replace_ids_only_where_they_link_more(write):
+    coded = write("c.csv", CODED | {"text": ["twice", "twice", *IDS[2:]]})
+    texts = ["twice", "twice", *IDS[2:59], "absent"]
+    gold = write("g.csv", AUDIT | {"id": [*IDS[:59], "x"], "text": texts})
+    assert json_of("correct", coded, gold, "--text", "text")["n_audit"] == 59
+    gold = write("g.csv", AUDIT | {"text": [*texts[:59], "garbled"]})
+    assert "texts differ" in goldcheck("correct", coded, gold, "--text", "text").stderr
+
+
+def test_one_file_needs_no_usable_ids(write):
+    one = write("all.csv", {"id": "1", "gold": GOLD, "model": GOLD})
+    assert json_of("compare", one)["excerpts_scored"] == 60

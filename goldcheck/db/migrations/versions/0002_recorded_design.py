@@ -9,7 +9,9 @@ from alembic import op
 revision = "0002"
 down_revision = "0001"
 
-audits = sa.table("audits", *map(sa.column, ["id", "at", "kind"]), sa.column("details", sa.JSON))
+audits = sa.table(
+    "audits", *map(sa.column, ["id", "at", "kind", "ingest_id"]), sa.column("details", sa.JSON)
+)
 ledger = sa.table("ledger", sa.column("event"), sa.column("details", sa.JSON))
 FRAMED = "frames f JOIN strata s ON s.id = f.stratum_id JOIN units u ON u.id = f.unit_id"
 
@@ -87,7 +89,7 @@ def _history(every: Any) -> list[dict[str, Any]]:
 
 def _set_withdrawn_apart(every: Any, history: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     """Units that a top-up may have missed must not rejoin its strata when they return."""
-    short = {audit.id for audit in every if _missed_by(audit, only_present=False) > 0}
+    short = {audit.id for audit in every if _missed_by(audit) > 0}
     spare = len(history) + max((row["cohort"] for row in history), default=0)
     first_rows = {row["cohort"]: row for row in reversed(history)}
     for cohort in {row["cohort"] for row in history if row["audit_id"] in short}:
@@ -101,7 +103,7 @@ def _set_withdrawn_apart(every: Any, history: list[dict[str, Any]]) -> Iterator[
             yield first_rows[cohort] | {"cohort": spare + cohort, "stratum": spare + cohort}
 
 
-def _missed_by(audit: Any, *, only_present: bool) -> int:
+def _missed_by(audit: Any) -> int:
     """How many more units the audits before a top-up had framed than it drew from."""
     if audit.kind != "top-up" or "cancelled" in audit.details:
         return 0
@@ -110,12 +112,16 @@ def _missed_by(audit: Any, *, only_present: bool) -> int:
     )
     [drawn_from] = (draw["frame"] for draw in draws if draw["audit"] == audit.id)
     count = f"SELECT count(DISTINCT u.id) FROM {FRAMED} WHERE s.audit_id < :audit"
-    framed = _query(count + " AND NOT u.withdrawn" * only_present, audit=audit.id).scalar_one()
+    framed = _query(count, audit=audit.id).scalar_one()
     return int(framed - drawn_from)
 
 
 def _fault(audit: Any) -> dict[str, Any] | None:
-    if (missed := _missed_by(audit, only_present=True)) > 0:
+    returned = (  # since this audit
+        "SELECT (SELECT n_units FROM ingests ORDER BY id DESC LIMIT 1) - sum(n_new - n_withdrawn) "
+        "- (SELECT n_units FROM ingests WHERE id = :ingest) FROM ingests WHERE id > :ingest"
+    )
+    if (missed := _missed_by(audit)) > 0 and _query(returned, ingest=audit.ingest_id).scalar():
         return {"fault": "short_corpus", "n_affected": missed}
     if not ("cancelled" in audit.details and audit.details.get("stratify")):
         return None
