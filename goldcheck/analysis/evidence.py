@@ -10,6 +10,7 @@ from goldcheck.auditing.summary import GoldSummary
 from goldcheck.corpus.baseline import BaselineSummary
 from goldcheck.corpus.progress import Progress
 from goldcheck.labellers.outcomes import Outcome
+from goldcheck.stats.shares.differences import Inference
 from goldcheck.stats.shares.estimators import Estimator
 from goldcheck.stats.survey.sample import Sample
 from goldcheck.study.codebook import Codebook
@@ -25,6 +26,7 @@ class Terms:
     scale_model: Literal["2pl", "1pl"]
     by: tuple[Grouping, ...]
     estimator: Estimator
+    inference: Inference = "corpus"  # that of a bundle which names none
     seed: int
     protocol_hash: str
     protocol_label: str

@@ -64,6 +64,7 @@ def gather_evidence(job: Job, purpose: str | None = None) -> Evidence:
         scale_model=study.scale.model if study.scale else "2pl",
         by=study.corpus.by,
         estimator=study.gold.estimator,
+        inference=study.inference,
         seed=study.seed,
         protocol_hash=job.locked.hash,
         protocol_label=job.locked.label,

@@ -24,6 +24,7 @@ from goldcheck.stats.inputs import MISSING
 from goldcheck.stats.linking import Keys, Link, link_exactly, texts_link_more
 from goldcheck.stats.result import counted, named
 from goldcheck.stats.shares.correction import correct_sample
+from goldcheck.stats.shares.differences import Inference
 from goldcheck.stats.shares.frames import linked_sample
 from goldcheck.stats.shares.groups import correct_sample_by
 from goldcheck.study.settings import Grouping
@@ -73,7 +74,9 @@ class PlainFiles:
         if n_dev := int((~self._is_test).sum()):
             self._notes.append(f"{counted(n_dev, 'row')} of the dev split went unused.")
 
-    def correct(self, by: Grouping | None, **options: Any) -> tuple[Correction, GroupShares | None]:
+    def correct(
+        self, by: Grouping | None, inference: Inference, **options: Any
+    ) -> tuple[Correction, GroupShares | None]:
         model = self._columns["model"]
         link, coded = self._link(model.table), self._answers(model)
         rows, variable = link.positions[self._is_test], self._variable
@@ -87,7 +90,9 @@ class PlainFiles:
             names = group_names(
                 model.table.column(by.column, "--by").str.strip(), by, as_options=True
             )
-            groups = correct_sample_by(sample, names, by.column, ordered=bool(by.period), **options)
+            groups = correct_sample_by(
+                sample, names, by.column, ordered=bool(by.period), inference=inference, **options
+            )
             own_notes = tuple(note for note in groups.notes if note not in result.notes)
             groups = replace(groups, notes=own_notes)
         notes, unmatched = (*result.notes, *self._notes), int((rows == MISSING).sum())
@@ -103,7 +108,8 @@ class PlainFiles:
                     f"--residual is {quoted(residual)}. Use a category: {named(names)}."
                 )
         units = self._gold.labels.set_axis(["gold"], axis="columns")
-        texts, lacking = self._gold.texts, pd.Series(index=units.index, dtype="str")
+        texts = self._gold.texts if self._has_named_texts(gold.table) else None
+        lacking = pd.Series(index=units.index, dtype="str")
         for labeller in labellers:
             own = self._answers(labeller).rename(columns={"label": labeller.role})
             if "stratum" in own:
@@ -114,8 +120,8 @@ class PlainFiles:
                 rows = own.index[positions]
                 lacking[positions == MISSING] = f"not in {labeller.table.path.name}"
             units = units.join(own.loc[rows].set_axis(units.index))
-            if texts is None and (its_texts := self._texts(labeller.table)) is not None:
-                texts = its_texts[rows].set_axis(units.index)
+            if texts is None and (header := labeller.table.find(self._reading.text or "text")):
+                texts = labeller.table.frame[header][rows].set_axis(units.index)
         units, lacking = units[self._is_test & lacking.isna()], lacking[self._is_test].dropna()
         if "stratum" in units and (undrawn := int(units["stratum"].isna().sum())):
             self._notes.append(f"{counted(undrawn, 'gold unit')} had no stratum and went unused.")
@@ -204,7 +210,12 @@ class PlainFiles:
         units = Keys(table.path.name, ids, texts)
         if ids is not None and may_use_texts and texts_link_more(rows, units):
             units = replace(units, ids=None)
+        elif ids is not None and self._has_named_texts(table) != self._has_named_texts(gold.table):
+            units = replace(units, texts=None)  # the other file's `text` may be a title
         return link_exactly(rows, units, remedy)
+
+    def _has_named_texts(self, table: Table) -> bool:
+        return table.find(self._reading.text or "text") is not None
 
     def _texts(self, table: Table) -> "pd.Series[str] | None":
         header = table.find(self._reading.text or "text") or table.find("text")

@@ -31,7 +31,7 @@ def correct_shares(evidence: Evidence) -> dict[str, Correction]:
         return {}
     return {
         name: replace(
-            correct_sample(sample, estimator=evidence.estimator),
+            correct_sample(sample, estimator=evidence.estimator, family=len(evidence.gold.columns)),
             n_gold_unmatched=details.n_unmatched,
             protocol_hash=evidence.protocol_hash,
             protocol_label=evidence.protocol_label,
@@ -56,6 +56,8 @@ def correct_groups(evidence: Evidence) -> dict[str, dict[str, GroupShares]]:
                 by.name,
                 ordered=by.period is not None,
                 estimator=evidence.estimator,
+                inference=evidence.inference,
+                family=len(audited) * len(evidence.by),
             )
             for by in evidence.by
         }

@@ -44,6 +44,9 @@ def correct(
         Literal["week", "month", "quarter", "year"] | None, Option(help="Read --by as dates.")
     ] = None,
     date_format: Annotated[Name, Option(help="The form of those dates, such as %d/%m/%Y.")] = None,
+    inference: Annotated[
+        Literal["population", "corpus"], Option(help="What the groups' differences are about.")
+    ] = "population",
     estimator: Annotated[
         Literal["difference", "tuned"], Option(help="Tuned picks λ for each category.")
     ] = "difference",
@@ -66,7 +69,9 @@ def correct(
         Reading(id_column, text, stratum, categories, encoding),
     )
     grouping = Grouping(column=by, period=period, format=date_format) if by else None
-    result, groups = files.correct(grouping, conf=conf, interval=interval, estimator=estimator)
+    result, groups = files.correct(
+        grouping, inference, conf=conf, interval=interval, estimator=estimator
+    )
     both = result.to_dict() | {"groups": groups and groups.to_dict()}
     show(both, as_json, "\n\n".join(map(str, filter(None, (result, groups)))))
 

@@ -211,6 +211,7 @@ class Study(Section):
     seed: int = Field(0, ge=0, lt=2**63)
     database: Name = "goldcheck.db"
     synthetic: bool = False
+    inference: Literal["population", "corpus"] = "population"
     corpus: CorpusSettings
     gold: GoldSettings = GoldSettings()
     codebook: Codebook

@@ -204,3 +204,12 @@ def test_texts_replace_ids_only_where_they_link_more(write):
 def test_one_file_needs_no_usable_ids(write):
     one = write("all.csv", {"id": "1", "gold": GOLD, "model": GOLD})
     assert json_of("compare", one)["excerpts_scored"] == 60
+
+
+@pytest.mark.parametrize("titles", [["a title"] * 60, [""] * 50 + ["a title"] * 10])
+def test_keywords_read_the_named_texts_and_no_other_column_called_text(write, titles):
+    bodies = [f"word{label} {n}" for n, label in enumerate(GOLD * 2)]
+    files = write("g.csv", AUDIT | {"text": titles}), write("m.csv", CODED | {"body": bodies})
+    rules = write("k.csv", {"category": ["a", "b"], "keyword": ["worda", "wordb"]})
+    result = json_of("compare", *files, "--keywords", rules, "--text", "body", "--id", "id")
+    assert result["baseline"]["agreement"]["correct"] == 60

@@ -3,15 +3,12 @@
 import re
 from datetime import date, timedelta
 
-import pandas as pd
 import pytest
 
 from goldcheck.report.markdown import pages
-from goldcheck.report.sections.by_group import GroupView, group_views
-from goldcheck.stats import GroupShares
-from goldcheck.study.settings import Grouping
+from goldcheck.report.sections.by_group import group_views
 from tests.report.reading import Page, everywhere, in_order, summary
-from tests.studies import TOPICS, make_study, run_plain, write_csv
+from tests.studies import TOPICS, edit, make_study, run_plain, write_csv
 
 
 def grouped(folder, units, audited, categories=TOPICS, column="party", period="month", **changes):
@@ -62,22 +59,28 @@ def test_groups_have_shares_and_differences_and_a_thin_one_has_neither(tmp_path)
     assert corrected.get_ydata() == pytest.approx([0.75, 0.25, float("nan")], nan_ok=True)
 
 
-@pytest.mark.parametrize(("comparisons", "named"), [(1, True), (100, False)])
-def test_a_narrow_difference_is_no_finding_among_many(comparisons, named):
-    narrow = {"category": "c", "group": "b", "versus": "a", "ci_lo": 0.01, "ci_hi": 0.19}
-    rest = [narrow | {"difference": 0, "ci_lo": -0.19}] * (comparisons - 1)
-    result = GroupShares(
-        table=pd.DataFrame([narrow | {"n_corpus": 100}]),
-        differences=pd.DataFrame([*rest, narrow | {"difference": 0.1}]),
-        by="side",
-        ordered=False,
-        too_few=(),
-        conf=0.95,
-        estimator="difference",
+@pytest.mark.parametrize(("n_columns", "named"), [(1, True), (20, False)])
+def test_a_narrow_difference_is_no_finding_among_many(tmp_path, n_columns, named):
+    columns = [f"side{n}" for n in range(n_columns)]
+    topic = {"categories": ["health", "none"]}
+    path = make_study(
+        tmp_path,
+        corpus={"by": columns},
+        codebook={"variables": {"topic": topic}},
+        model={"provider": "column"},
+        baseline=None,
     )
-    [finding] = GroupView(result, Grouping(column="side")).findings()
-    assert ("by +10.0 points" in finding) == named
-    assert ("excludes zero in 1 of 100" in finding) != named
+    labels = ["health"] * 30 + ["none"] * 124 + ["health"] * 46
+    rows = [{"id": n, "text": n, "truth": label} for n, label in enumerate(labels)]
+    write_csv(
+        tmp_path / "corpus.csv", [r | dict.fromkeys(columns, "ab"[r["id"] // 100]) for r in rows]
+    )
+    write_csv(tmp_path / "gold.csv", [{"id": row["id"], "topic": row["truth"]} for row in rows])
+    text = Page(run_plain(path)).text
+    assert ("differs from “a” by +16.0 points" in text) == named
+    assert ("no clear difference in the population" in text) != named
+    text = Page(run_plain(edit(path, inference="corpus"))).text
+    assert "by +16.0 points (95% interval +16.0 to +16.0), in this corpus alone" in text
 
 
 def test_a_period_is_named_from_its_settings(tmp_path):

@@ -148,7 +148,7 @@ def test_many_categories_are_capped_and_allow_for_chance(tmp_path):
     results = imported(tmp_path, pairs, names, audited=500)
     page = Page(results)
     assert "overcounts “c099”" in page.text
-    assert "about 5 of 100 intervals would miss by chance" in page.text
+    assert "of 100 categories, by more than chance explains" in page.text
     assert all(name in page.text for name in names)
     drawn = set(page.plot_texts()[0]) & set(names)
     assert (len(drawn), "c099" in drawn) == (80, True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from goldcheck.stats.counts import cross_count, distinct_rows
 from goldcheck.stats.inputs import ROUNDING
@@ -133,7 +134,9 @@ def group_coverage(corpus, groups, audited, replications, estimator="difference"
     for _ in range(replications):
         rows = corpus.draw(audited, rng)
         drawn = replace(sample, audited=rows, human=corpus.gold[rows])
-        result = correct_sample_by(drawn, groups, "group", ordered=True, estimator=estimator)
+        result = correct_sample_by(
+            drawn, groups, "group", ordered=True, estimator=estimator, inference="corpus"
+        )
         shares.append([result.table[end] for end in ("ci_lo", "ci_hi")])
         gaps.append([result.differences[end] for end in ("ci_lo", "ci_hi")])
     counts = cross_count(groups, n_groups, corpus.gold, corpus.k)[:, :-1]
@@ -157,3 +160,7 @@ def arrivals(sizes, rates, recall=0.7, false_alarms=0.03, seed=0):
 def rising_topic():
     """10% of the first tenth of the corpus, and 25% of the rest."""
     return arrivals([2_000, 18_000], [0.10, 0.25])
+
+
+def nominal(replications):
+    return pytest.approx(0.95, abs=4 * (0.95 * 0.05 / replications) ** 0.5)

@@ -13,14 +13,11 @@ from tests.stats.simulation import (
     coverage,
     estimates,
     group_coverage,
+    nominal,
     rising_topic,
     squared_error,
     width,
 )
-
-
-def nominal(replications):
-    return pytest.approx(0.95, abs=4 * (0.95 * 0.05 / replications) ** 0.5)
 
 
 @cache

@@ -152,7 +152,7 @@ def test_any_design_gives_intervals_around_shares_that_sum_to_one(units, copies)
 def test_a_group_is_corrected_by_its_own_audit():
     coded, gold = audit_of(arrivals([3_000], [0.3]), [300])
     coded["site"] = np.select([coded.id < 40, coded.id % 2 == 0], ["tiny", "even"], None)
-    result = gold_correct_by(coded, gold, "site")
+    result = gold_correct_by(coded, gold, "site", inference="corpus")
     table = result.table.set_index("group")
     own = gold_correct(coded[coded.site == "even"], gold).table
     assert table.loc["even", own.columns].to_numpy().tolist() == own.to_numpy().tolist()

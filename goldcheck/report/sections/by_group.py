@@ -17,8 +17,8 @@ from goldcheck.report.text import Span, Text
 from goldcheck.stats import GroupShares
 from goldcheck.stats.inputs import ROUNDING
 from goldcheck.stats.result import counted, level
+from goldcheck.stats.shares.differences import ABOUT
 from goldcheck.stats.shares.groups import BLANK
-from goldcheck.stats.survey.intervals import critical_value
 from goldcheck.study.settings import Grouping
 
 ALL_CATEGORIES_UP_TO = 6
@@ -30,6 +30,10 @@ IN_A_YEAR = {"W": 53, "Q": 4, "": 12}
 PANEL_HEIGHT = 1.6
 ROOMY_PERIODS = 40
 MOST_TICKS = 4
+CLEAR = (
+    "Each interval holds for its own difference. A clear one still excludes zero after "
+    "Bonferroni's adjustment for all the study's comparisons."
+)
 
 
 def section(results: Results, name: str) -> Iterator[Part]:
@@ -79,7 +83,7 @@ class GroupView:
         self.categories = {name: table[table["category"] == name] for name in names}
         differences = result.differences[result.differences["category"].isin(self.all_categories)]
         self.differences = differences.assign(clarity=_clarity).sort_values(
-            "clarity", ascending=False, kind="stable"
+            ["clear", "clarity"], ascending=False, kind="stable"
         )
 
     def findings(self) -> Iterator[str]:
@@ -91,36 +95,31 @@ class GroupView:
             yield f"Shares by {self.by}: too {lacking}"
 
     def _contrast(self) -> str:
-        total, conf = len(self.differences), self.result.conf
-        clear = rows_of(self.differences[self.differences["clarity"] > 1])
+        total, about = len(self.differences), ABOUT[self.result.inference]
+        clear = rows_of(self.differences[self.differences["clear"]])
         if not clear:
-            found = f"no clear difference in {counted(total, 'comparison')}"
+            found = f"no clear difference {about}, in {counted(total, 'comparison')}"
             if self.result.ordered:
                 return f"{found} of a period with the next, or the last with the first."
             return f"{found}."
         row = clear[0]
-        tally = (
-            f"The interval excludes zero in {len(clear):,} of {total:,} comparisons; chance "
-            f"alone does that in about {level(round(1 - conf, 9))}."
-        )
-        # The best of many is named only if it would roughly survive Bonferroni's correction.
-        if row.clarity * critical_value(conf) < critical_value(1 - (1 - conf) / total):
-            return f"no single difference stands out. {tally}"
         sentence = (
             f"“{row.category}” in “{row.group}” differs from “{row.versus}” by "
-            f"{points(row.difference)} points ({level(conf)} interval "
-            f"{interval(row.ci_lo, row.ci_hi, points)})"
+            f"{points(row.difference)} points ({level(self.result.conf)} interval "
+            f"{interval(row.ci_lo, row.ci_hi, points)}), {about}."
         )
-        return f"{sentence}, the clearest difference. {tally}" if total > 1 else f"{sentence}."
+        tally = f" Clear after adjusting for their number: {len(clear):,} of {total:,} comparisons."
+        return sentence + tally * (total > 1)
 
     def tables(self) -> Iterator[Table | Notes]:
         yield self._share_table()
         yield Notes([*self._notes(), *(self.result.notes if self.audited else ())])
-        caption, total = "Differences between corrected shares", len(self.differences)
+        what = f"between corrected shares, {ABOUT[self.result.inference]}"
+        caption, total = f"Differences {what}", len(self.differences)
         if total > MOST_DIFFERENCES:
             caption = (
-                f"The {MOST_DIFFERENCES} clearest of {total:,} differences between corrected "
-                "shares. Picked that way, they tend to overstate."
+                f"The {MOST_DIFFERENCES} clearest of {total:,} differences {what}. Picked "
+                "that way, they tend to overstate."
             )
         if total:
             shown = self.differences.head(MOST_DIFFERENCES)
@@ -129,8 +128,10 @@ class GroupView:
             table.add("Against", [Span("name", group) for group in shown["versus"]])
             table.add("Difference, points", shown["difference"].map(points))
             table.add(f"{level(self.result.conf)} interval", intervals(shown, points))
-            table.text_columns = (1, 2)
+            table.add("Clear", ["yes" if clear else "no" for clear in shown["clear"]])
+            table.text_columns = (1, 2, 5)
             yield table
+            yield Notes([CLEAR])
 
     def _share_table(self) -> Table:
         places = np.arange(len(self.groups))[::-1]  # the last periods, or the largest groups

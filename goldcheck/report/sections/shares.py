@@ -17,6 +17,7 @@ from goldcheck.report.text import Span, with_code
 from goldcheck.stats import Correction
 from goldcheck.stats.inputs import ROUNDING
 from goldcheck.stats.result import counted, level
+from goldcheck.stats.shares.correction import misses
 
 CATEGORIES_NAMED = 3
 ROWS_IN_TERMINAL = 6
@@ -84,7 +85,7 @@ def _corrected(results: Results, name: str, correction: Correction) -> Iterator[
     if len(shares) > MOST_CATEGORIES:
         caption += f" Only the {MOST_CATEGORIES} largest corrections are drawn."
     yield Plot(lambda: _plot(shares, conf), f"Naive and corrected shares of {name}.", caption)
-    marked = _misses(shares) & (not is_census(correction))
+    marked = misses(shares) & (not is_census(correction))
     yield _corrected_table(correction, marked, of_corpus=not (pilot or without))
     footnote = ["* The naive share lies outside the interval."] if marked.any() else []
     yield Notes([*footnote, *correction.notes])
@@ -196,12 +197,6 @@ def _change(shares: pd.DataFrame) -> "pd.Series[float]":
     return shares["share_corrected"] - shares["share_naive"]
 
 
-def _misses(shares: pd.DataFrame) -> "pd.Series[bool]":
-    """Whether the model's own share lies outside the interval of the corrected one."""
-    naive = shares["share_naive"]
-    return (naive < shares["ci_lo"] - ROUNDING) | (naive > shares["ci_hi"] + ROUNDING)
-
-
 def _leading(shares: pd.DataFrame, limit: int) -> pd.DataFrame:
     """The largest corrections first; without a correction, the largest shares."""
     size = _change(shares).abs() if "share_corrected" in shares else shares["share_naive"]
@@ -221,7 +216,7 @@ def _findings(correction: Correction, units: str) -> Iterator[str]:
         shares = yes if len(yes) else shares.nlargest(1, "share_naive")
     yield _largest_corrections(shares, correction, units)
     if not is_census(correction):
-        yield _bias(shares, correction.conf)
+        yield _bias(shares, correction.biased)
         yield " ".join(estimator_notes(correction))
     if correction.unaudited is not None:
         listed = _largest(correction.unaudited)
@@ -251,30 +246,27 @@ def _largest_corrections(shares: pd.DataFrame, correction: Correction, units: st
     return f"{text} Next, {others}." if others else text
 
 
-def _bias(shares: pd.DataFrame, conf: float) -> str:
-    missed, n = shares[_misses(shares)], len(shares)
-    if missed.empty:
+def _bias(shares: pd.DataFrame, biased: tuple[str, ...]) -> str:
+    n, n_missed = len(shares), misses(shares).sum()
+    if not n_missed:
         where = "the interval" if n == 1 else "the interval for every category"
         return (
             f"The model's own share lies inside {where}. The audit shows no clear bias, "
             "but cannot rule out one that fits in the interval."
         )
+    outside = "The model's own share lies outside the interval"
+    if n > 1:
+        outside += f" for {n_missed} of {n} categories"
+    clear = shares[shares["category"].isin(biased)]
+    if clear.empty:
+        return f"{outside}. Among this many intervals, chance could do that: no clear bias."
     named: dict[str, list[str]] = {}
-    for row in rows_of(_leading(missed, CATEGORIES_NAMED)):
+    for row in rows_of(_leading(clear, CATEGORIES_NAMED)):
         error = "overcounts" if row.share_naive > row.share_corrected else "undercounts"
         named.setdefault(error, []).append(f"“{row.category}”")
     listed = ", and ".join(f"{error} {' and '.join(names)}" for error, names in named.items())
-    if n == 1:
-        return f"The model's own share lies outside the interval: evidence of bias. It {listed}."
-    caution = f"each interval misses about {level(round(1 - conf, 9))} of the time"
-    if (chance := n * (1 - conf)) >= 1:
-        caution = f"about {chance:.0f} of {n} intervals would miss by chance"
-    return (
-        f"The model's own share lies outside the interval for {len(missed)} of {n} "
-        f"categories, which suggests bias there: it {listed}"
-        f"{', among others' if len(missed) > CATEGORIES_NAMED else ''}. "
-        f"Even with no bias, {caution}, so a narrow miss is weak evidence."
-    )
+    others = ", among others" if len(clear) > CATEGORIES_NAMED else ""
+    return f"{outside}, by more than chance explains. It {listed}{others}."
 
 
 def _plot(shares: pd.DataFrame, conf: str | None = None) -> Figure:

@@ -12,9 +12,16 @@ from goldcheck.stats.counts import cross_count
 from goldcheck.stats.inputs import MISSING, ROUNDING, Floats, Labels, bracketed, value_as_text
 from goldcheck.stats.linking import LinkBy
 from goldcheck.stats.result import Block, Result, counted, level, named
-from goldcheck.stats.shares.estimators import Estimator, Estimators, Interval, check_options
+from goldcheck.stats.shares.estimators import (
+    Estimator,
+    Estimators,
+    Interval,
+    check_options,
+    n_findings,
+)
 from goldcheck.stats.shares.frames import link_frames
 from goldcheck.stats.survey.design import implausible_labels
+from goldcheck.stats.survey.intervals import bonferroni
 from goldcheck.stats.survey.sample import Sample
 
 
@@ -27,7 +34,8 @@ class Correction(Result):
     `unaudited` has the naive shares of the `n_unaudited` units that neither table speaks for.
     `estimators` sets the naive, human-only, difference and tuned estimates side by side.
     `labels_worth` is the number of random human labels that would alone match the tuned
-    estimator's variance, summed over categories.
+    estimator's variance, summed over categories. `biased` names the categories whose naive share
+    lies outside its interval even after Bonferroni's adjustment for their number.
     """
 
     table: pd.DataFrame
@@ -35,6 +43,7 @@ class Correction(Result):
     unaudited: pd.DataFrame | None
     estimators: pd.DataFrame
     labels_worth: float | None
+    biased: tuple[str, ...]
     implausible: bool
     n_strata: int
     n_corpus: int
@@ -112,8 +121,9 @@ def correct_sample(
     conf: float = 0.95,
     interval: Interval = "score",
     estimator: Estimator = "difference",
+    family: int = 1,
 ) -> Correction:
-    """`gold_correct` for units that are aligned already."""
+    """`gold_correct` for aligned units. `biased` allows for `family` such results."""
     check_options(conf, interval, estimator)
 
     def correct(domain: Sample) -> tuple[pd.DataFrame, Estimators]:
@@ -127,13 +137,17 @@ def correct_sample(
     n_failures = int(sample.design.sizes.sum()) - n_corpus
     table, found = correct(parsed)
     estimators, worth = _side_by_side(table, found, n_audit, n_corpus)
-    odd = implausible_names(sample)
+    odd, biased = implausible_names(sample), misses(table)
+    if biased.any():
+        strict = replace(found, conf=bonferroni(conf, family * n_findings(len(table))))
+        biased &= misses(table.assign(**strict.shares(estimator)._asdict()))
     result = Correction(
         table=table,
         whole_corpus=correct(sample)[0] if n_failures else None,
         unaudited=_unaudited(sample),
         estimators=estimators,
         labels_worth=worth,
+        biased=tuple(table["category"][biased]),
         implausible=bool(odd),
         n_strata=len(sample.design.sizes),
         n_corpus=n_corpus,
@@ -148,6 +162,12 @@ def correct_sample(
     )
     notes = (*design_notes(sample, odd), *_audit_notes(result), *_share_notes(result))
     return replace(result, notes=notes)
+
+
+def misses(shares: pd.DataFrame) -> "pd.Series[bool]":
+    """Whether the model's own share lies outside the interval of the corrected one."""
+    naive = shares["share_naive"]
+    return (naive < shares["ci_lo"] - ROUNDING) | (naive > shares["ci_hi"] + ROUNDING)
 
 
 def _side_by_side(

@@ -28,6 +28,11 @@ class Shares(NamedTuple):
     ci_hi: Floats
 
 
+def n_findings(n_categories: int) -> int:
+    """How many claims a variable's shares can support. Of two shares, one mirrors the other."""
+    return 1 if n_categories == 2 else n_categories
+
+
 def check_options(conf: float, interval: Interval, estimator: Estimator) -> None:
     check_conf(conf)
     check_choice("interval", interval, get_args(Interval))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations, pairwise
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -12,15 +12,16 @@ from goldcheck.stats.counts import group_sums
 from goldcheck.stats.inputs import (
     MISSING,
     ROUNDING,
-    Floats,
     Ints,
     Labels,
     as_series,
     as_text,
     bracketed,
+    check_choice,
 )
 from goldcheck.stats.result import Block, Result, counted, level, named
 from goldcheck.stats.shares.correction import design_notes, implausible_names
+from goldcheck.stats.shares.differences import ABOUT, Inference, compared_pairs, differences
 from goldcheck.stats.shares.estimators import Estimator, Estimators, Interval, Shares, check_options
 from goldcheck.stats.shares.frames import link_frames
 from goldcheck.stats.survey.sample import Sample
@@ -28,7 +29,6 @@ from goldcheck.stats.survey.sample import Sample
 BLANK = "(blank)"
 MIN_AUDITED = 10
 MAX_GROUPS = 10_000
-_ALL_PAIRS_UP_TO = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -36,7 +36,8 @@ class GroupShares(Result):
     """`table` has a row for each group and category, and speaks for `n_corpus` parsed units.
 
     A group with no such unit has the naive shares of its `n_unaudited` ones. The groups in
-    `too_few` have no corrected numbers. A difference is `group` less `versus`.
+    `too_few` have no corrected numbers. A difference is `group` less `versus`. It is `clear` if
+    its interval still excludes zero after Bonferroni's adjustment for all the comparisons.
     """
 
     table: pd.DataFrame
@@ -46,12 +47,13 @@ class GroupShares(Result):
     too_few: tuple[str, ...]
     conf: float
     estimator: Estimator
+    inference: Inference
     notes: tuple[str, ...] = ()
 
     def _blocks(self) -> list[Block]:
         blocks: list[Block] = [f"Shares by {self.by} ({level(self.conf)} intervals)", self.table]
         if len(self.differences):
-            blocks += ["Differences", self.differences]
+            blocks += [f"Differences {ABOUT[self.inference]}", self.differences]
         return [*blocks, *self.notes]
 
 
@@ -64,11 +66,13 @@ def gold_correct_by(
     conf: float = 0.95,
     interval: Interval = "score",
     estimator: Estimator = "difference",
+    inference: Inference = "population",
     categories: Labels | None = None,
 ) -> GroupShares:
     """`gold_correct` within each value of `coded[by]`, each from its own audited units.
 
-    With `ordered`, the groups are periods that sort by name.
+    With `ordered`, the groups are periods that sort by name. Under `inference="population"` a
+    difference also carries the sampling variance of the corpus itself.
     """
     sample, _, _ = link_frames(coded, gold, categories)
     if list(coded.columns).count(by) != 1:
@@ -77,7 +81,14 @@ def gold_correct_by(
             f"It has {named([str(column) for column in coded.columns])}."
         )
     return correct_sample_by(
-        sample, coded[by], by, ordered=ordered, conf=conf, interval=interval, estimator=estimator
+        sample,
+        coded[by],
+        by,
+        ordered=ordered,
+        conf=conf,
+        interval=interval,
+        estimator=estimator,
+        inference=inference,
     )
 
 
@@ -90,9 +101,15 @@ def correct_sample_by(
     conf: float = 0.95,
     interval: Interval = "score",
     estimator: Estimator = "difference",
+    inference: Inference = "population",
+    family: int = 1,
 ) -> GroupShares:
-    """`gold_correct_by` for aligned units. `groups` has each one's group, and `by` names them."""
+    """`gold_correct_by` for aligned units. `groups` has each one's group, and `by` names them.
+
+    `family` such results are read together, which a clear difference must allow for.
+    """
     check_options(conf, interval, estimator)
+    check_choice("inference", inference, get_args(Inference))
     if len(groups) != len(sample.strata):
         raise InputError(f"{by!r} has {len(groups):,} values. Give one for each unit.")
     names, codes, blank = _encode_groups(groups, by)
@@ -105,12 +122,12 @@ def correct_sample_by(
     # A group with no member is described by its unaudited units.
     described = sample.answered & (sample.covered | (n_corpus == 0)[codes])
     naive = sample.means(sample.model, np.where(described, codes, MISSING), n_groups)
-    known = np.flatnonzero(n_audit >= np.clip(n_corpus, 1, MIN_AUDITED))
+    known = np.flatnonzero(n_audit >= np.clip(n_corpus, 1, MIN_AUDITED)).tolist()
     shares = np.full((4, n_groups, k), np.nan)
     units = pd.Series(members, copy=False).groupby(members).indices
-    for group in known:
-        domain = sample.domain(np.asarray(units[group]))
-        shares[:, group] = Estimators.of(domain, conf, interval).shares(estimator)
+    found = {i: Estimators.of(sample.domain(np.asarray(units[i])), conf, interval) for i in known}
+    for group, estimators in found.items():
+        shares[:, group] = estimators.shares(estimator)
     counts = {"n_corpus": n_corpus, "n_unaudited": n_unaudited, "n_audit": n_audit}
     table = pd.DataFrame(
         {
@@ -121,15 +138,24 @@ def correct_sample_by(
             **Shares(*shares.reshape(4, -1))._asdict(),
         }
     )
-    pairs = _pairs(known.tolist(), blank, n_corpus, ordered)
+    pairs = compared_pairs(known, blank, n_corpus, ordered)
     result = GroupShares(
         table=table,
-        differences=_differences(shares, pairs, names, sample.names),
+        differences=differences(
+            found,
+            pairs,
+            names,
+            sample.names,
+            estimator=estimator,
+            inference=inference,
+            family=family,
+        ),
         by=by,
         ordered=ordered,
         too_few=tuple(names[i] for i in np.setdiff1d(range(n_groups), known)),
         conf=conf,
         estimator=estimator,
+        inference=inference,
     )
     n_failures = int(sample.design.sizes.sum() - n_corpus.sum())
     notes = (*design_notes(sample, implausible_names(sample)), *_notes(result, n_failures))
@@ -152,39 +178,6 @@ def _encode_groups(groups: Labels, by: str) -> tuple[list[str], Ints, int]:
             "Group by a coarser column."
         )
     return names, pd.Index(names).get_indexer(pd.Index(labels))[codes], blank
-
-
-def _pairs(known: list[int], blank: int, sizes: Ints, ordered: bool) -> Ints:
-    """Rows of (versus, group)."""
-    if ordered:
-        periods = [i for i in known if i != blank]
-        pairs = list(pairwise(periods))
-        if len(periods) > 2:  # neighbours alone miss a slow trend
-            pairs.append((periods[0], periods[-1]))
-    elif len(known) <= _ALL_PAIRS_UP_TO:
-        pairs = list(combinations(known, 2))
-    else:
-        largest = known[int(sizes[known].argmax())]
-        pairs = [(largest, i) for i in known if i != largest]
-    return np.array(pairs, np.int64).reshape(-1, 2)
-
-
-def _differences(shares: Floats, pairs: Ints, groups: list[str], names: list[str]) -> pd.DataFrame:
-    """Each difference's limits come from those of its two independent estimates (MOVER)."""
-    versus, group = (Shares(*shares[:, side].swapaxes(1, 2).reshape(4, -1)) for side in pairs.T)
-    difference = group.share_corrected - versus.share_corrected
-    below = np.hypot(group.share_corrected - group.ci_lo, versus.ci_hi - versus.share_corrected)
-    above = np.hypot(group.ci_hi - group.share_corrected, versus.share_corrected - versus.ci_lo)
-    return pd.DataFrame(
-        {
-            "category": np.repeat(names, len(pairs)),
-            "group": [groups[i] for i in pairs[:, 1]] * len(names),
-            "versus": [groups[i] for i in pairs[:, 0]] * len(names),
-            "difference": difference,
-            "ci_lo": difference - below,
-            "ci_hi": difference + above,
-        }
-    )
 
 
 def _notes(result: GroupShares, n_parse_failures: int) -> Iterator[str]:

@@ -13,6 +13,18 @@ def critical_value(conf: float) -> float:
     return float(ndtri((1 + conf) / 2))
 
 
+def bonferroni(conf: float, n_intervals: int) -> float:
+    """The level at which that many intervals all hold with at least the chance `conf`."""
+    return 1 - (1 - conf) / n_intervals
+
+
+def wilson_margins(share: Floats, n: float, z: float) -> tuple[Floats, Floats]:
+    """How far Wilson's interval reaches below and above a share that need not be a whole count."""
+    shift = z**2 * (0.5 - share) / (n + z**2)
+    half = z * np.sqrt(n * share * (1 - share) + z**2 / 4) / (n + z**2)
+    return half - shift, half + shift
+
+
 def reach(column: Ints, deviation: Floats, n_columns: int) -> Floats:
     """How far each column's deviations go below zero, and above it: of the shape (2, columns)."""
     extremes = np.zeros((2, n_columns))
