@@ -58,6 +58,9 @@ def run_notices(
             f"The provider rejected the content of {rejected}, so the run is as complete as it "
             "can be. A comparison that lacks such a unit is partial, and draws no verdict.",
         )
+    if run.withdrawn:
+        gone = counted(run.withdrawn, "unit")
+        yield Notice("warning", f"These results leave out {gone} that the corpus no longer has.")
     if drift := drift_warning(run.served_models):
         yield Notice("warning", drift)
     for analysis, message in errors.items():

@@ -30,12 +30,8 @@ class Inputs:
 
 @contextmanager
 def holding(study: Study, *, create: bool) -> Iterator[Database]:
-    """Under the run's lock, with no worker still sending, and every paid reply stored."""
+    """Under the run's lock, with every paid reply stored."""
     with open_database(study, create=create) as db, locks.hold(db):
-        with db.write() as connection:
-            shards.withdraw(connection)  # workers can outlive the run that started them
-            if not shards.have_ended(db, connection):
-                raise locks.already_running(db)
         RescueFiles(db, study.path.parent).recover()
         yield db
 
@@ -56,6 +52,9 @@ def ingesting(
     is_scratch = preview and not database_exists(study)
     held = Database("sqlite://") if is_scratch else holding(study, create=create)
     with held as db, db.write() as connection:
+        shards.withdraw(connection)  # workers can outlive the run that started them
+        if not shards.have_ended(db, connection):
+            raise locks.already_running(db)
         ingest_id, units = ingest_corpus(connection, study, corpus)
         del corpus  # the texts are in the database now
         before_gold(connection, units)

@@ -50,6 +50,7 @@ class RunSummary(Result):
     no_answer: int
     excluded: int
     blank: int
+    withdrawn: int = 0  # units that the corpus once had
     masked: int  # units in which a name was replaced
     cut: int  # units longer than max_words
     failures: dict[str, int]
@@ -93,6 +94,7 @@ def close_run(
         complete=complete,
         source=job.locked.protocol.source if any_scorable else None,
         blank=unit_store.list_ingests(connection)[-1]["n_blank"],
+        withdrawn=int((job.units["withdrawn"] & job.units["in_corpus"]).sum()),
         table=failures,
         served_models=served_models(connection, job.locked.id),
     )

@@ -157,12 +157,12 @@ def test_rewording_much_of_the_corpus_needs_agreement(study, stub):
     rows = [row | {"text": f"{row['text']}!"} for row in corpus_rows(range(60))]
     write_csv(study.with_name("corpus.csv"), rows)
     edit(study, gold=None)
-    with pytest.raises(NotConfirmedError, match="60 texts have been edited"):
+    with pytest.raises(NotConfirmedError, match="60 coded units have changed"):
         run_plain(study, yes=False)
-    with pytest.raises(InputError, match="Use `goldcheck run`"):
+    with pytest.raises(InputError, match="use `goldcheck run`"):
         run_plain(study, Rerun())
     write_csv(study.with_name("corpus.csv"), corpus_rows(range(60)))
-    with pytest.raises(NotConfirmedError, match="names another column"):
+    with pytest.raises(NotConfirmedError, match="60 coded units have changed"):
         run_plain(edit(study, corpus={"text": "truth"}), yes=False)
     assert stub.count == 0
 

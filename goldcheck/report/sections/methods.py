@@ -119,6 +119,8 @@ def _outcomes(results: Results) -> Iterator[str]:
         yield f"Of the units, {joined([f'{n:,} {fate}' for fate, n in fates.items() if n])}."
     if run.blank and not run.is_pilot:
         yield f"The counts leave out {counted(run.blank, 'blank text')}."
+    if run.withdrawn:
+        yield f"The counts leave out {counted(run.withdrawn, 'unit')} withdrawn from the corpus."
     if not run.complete:
         yield "The run is partial."
 
@@ -182,10 +184,14 @@ def _basis(results: Results, correction: Correction) -> str:
 def _groups(results: Results) -> Iterator[str]:
     views = [view for name in results.correction for view in group_views(results, name)]
     if compared := dict.fromkeys(view.by for view in views if len(view.differences)):
+        scope = "describe this corpus alone"
+        if views[0].result.inference == "population":
+            scope = "include the sampling variance of the corpus, its units taken as independent"
         yield (
             f"Shares by {' and by '.join(compared)} were corrected within each group that had "
-            "enough audited units; the intervals of their differences combine the two groups' "
-            "limits (MOVER), and are not adjusted for multiple comparisons."
+            "enough audited units. The intervals of their differences combine the two groups' "
+            f"limits (MOVER), and {scope}. A difference is called clear only if it survives "
+            "Bonferroni's adjustment for all comparisons."
         )
 
 
