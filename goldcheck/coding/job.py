@@ -6,15 +6,13 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
-from goldcheck.auditing.inputs import Inputs, holding, ingesting
+from goldcheck.auditing.inputs import Inputs, ingesting
 from goldcheck.coding.plan import Plan, plan_run
 from goldcheck.coding.selection import Pilot, Rerun, unsent_reason
 from goldcheck.coding.work import Work
-from goldcheck.corpus.baseline import read_baseline
 from goldcheck.corpus.progress import Progress, load_progress
 from goldcheck.db import ledger, runs
-from goldcheck.db.units import load_units
-from goldcheck.errors import AlreadyRunningError, InputError
+from goldcheck.errors import AlreadyRunningError
 from goldcheck.labellers.providers.keys import read_key
 from goldcheck.study.protocol import declared_hash
 from goldcheck.study.settings import Study
@@ -67,27 +65,6 @@ def begin(connection: Connection, plan: Plan) -> Job:
         folder = study.path.parent
         work = Work(inputs.db, run_id, locked, study.model, folder, plan.last_stop, plan.pending)
     return Job(**vars(inputs), run_id=run_id, kind=plan.kind, locked=locked, work=work)
-
-
-@contextmanager
-def last_job(study: Study, *, with_gold: bool) -> Iterator[Job]:
-    """The last run of the whole corpus, to read from."""
-    with holding(study, create=False) as db:
-        with db.read() as connection:
-            run = runs.last_corpus_run(connection, study)
-            locked, units = (
-                runs.get_protocol(connection, run["protocol_id"]),
-                load_units(connection),
-            )
-            since = ledger.events_since(connection, run["id"])
-        if with_gold and since & {"gold_stored", "audit_framed", "audit_added"}:
-            raise InputError(
-                "The gold labels have changed since the last run. `goldcheck run` first."
-            )
-        if study.codebook.variables.keys() != locked.protocol.codebook.variables.keys():
-            raise InputError(f"{study.path}: its variables are not those of the last run. Run it.")
-        stored = run["ingest_id"], run["gold_version_id"], units
-        yield Job(db, study, read_baseline(study), *stored, run["id"], run["kind"], locked)
 
 
 def preview(study: Study, pilot: Pilot | None = None) -> Plan:

@@ -17,13 +17,14 @@ from goldcheck.analysis.evidence import Evidence
 from goldcheck.analysis.gather import gather_evidence
 from goldcheck.analysis.results import StudySummary, analyse, collect_results
 from goldcheck.auditing.summary import GoldSummary
-from goldcheck.coding.job import Job, last_job
+from goldcheck.coding.job import Job
 from goldcheck.coding.summary import FAILURE_COLUMNS, RunSummary
 from goldcheck.corpus.reading import refuse_as_output
 from goldcheck.db import ledger, runs
 from goldcheck.db.units import load_texts
 from goldcheck.errors import InputError
 from goldcheck.exports import archive
+from goldcheck.exports.last_run import last_job
 from goldcheck.exports.publish import result_files, results_folder
 from goldcheck.exports.verify import DECLARED, check_numbers
 from goldcheck.study.settings import Study

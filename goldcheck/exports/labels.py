@@ -6,12 +6,13 @@ import pandas as pd
 
 from goldcheck.analysis.evidence import Evidence
 from goldcheck.analysis.gather import gather_evidence
-from goldcheck.coding.job import Job, last_job
+from goldcheck.coding.job import Job
 from goldcheck.corpus.progress import Progress
 from goldcheck.corpus.reading import read_corpus_tables, refuse_as_output, text_hashes, text_keys
 from goldcheck.db import calls as call_store
 from goldcheck.db import runs
 from goldcheck.errors import InputError
+from goldcheck.exports.last_run import last_job
 from goldcheck.exports.publish import label_table
 from goldcheck.study.settings import Study
 from goldcheck.tables.spelling import unused_name
