@@ -20,7 +20,7 @@ from goldcheck.exports import archive
 from goldcheck.stats import Result, plain
 from goldcheck.stats.result import Block
 from goldcheck.study.protocol import Protocol
-from goldcheck.tables.reading import MAX_FILE_BYTES
+from goldcheck.tables.limits import MAX_FILE_BYTES
 
 TOLERANCE = 1e-6  # other processors round otherwise, and an optimiser carries that along
 PROBLEMS_SHOWN = 10

@@ -24,9 +24,12 @@ from goldcheck.tables.grid import (
     listed,
     quoted,
 )
+from goldcheck.tables.limits import EXPANSION, TooLargeError
 from goldcheck.tables.spelling import header_key
+from goldcheck.tables.workbooks import Workbook
 
 CHUNK_LINES = 5_000
+PARQUET_ROWS = 1_000
 
 
 def cell_text(value: object) -> str:
@@ -75,28 +78,22 @@ def _reading(path: Path, kind: str) -> Iterator[None]:
 
 
 def read_excel(path: Path, expect: Sequence[str], sheet: str | None) -> pd.DataFrame:
-    from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
-
-    with _reading(path, "a spreadsheet"), CalamineWorkbook.from_path(path) as book:
+    with _reading(path, "a spreadsheet"), Workbook(path, EXPANSION.room(path)) as book:
 
         def rows(name: str, limit: int | None = None) -> Iterator[Row]:
-            grid = book.get_sheet_by_name(name, load_merged_cells=False)
-            for row in grid.to_python(skip_empty_area=False, nrows=limit, preserve_errors=True):
-                yield [
-                    cell.value if isinstance(cell, CellError) else cell_text(cell) for cell in row
-                ]
+            return ([cell_text(cell) for cell in row] for row in book.rows(name, limit))
 
-        sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+        sheets = book.sheets()
         if sheet is None:
-            names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+            names = [name for name, is_visible in sheets.items() if is_visible]
         else:
-            names = [each.name for each in sheets if each.name == sheet] or [
-                each.name for each in sheets if header_key(each.name) == header_key(sheet)
+            names = [name for name in sheets if name == sheet] or [
+                name for name in sheets if header_key(name) == header_key(sheet)
             ]
             if not names:
                 raise InputError(
                     f"{path.name} has no sheet {quoted(sheet)}. "
-                    f"Set `sheet` to one of {listed(book.sheet_names)}."
+                    f"Set `sheet` to one of {listed(sheets)}."
                 )
         headers = {
             name: header
@@ -118,17 +115,31 @@ def read_excel(path: Path, expect: Sequence[str], sheet: str | None) -> pd.DataF
 def read_parquet(path: Path) -> pd.DataFrame:
     import pyarrow.parquet as pq
 
-    def as_text(column: Any) -> "pd.Series[str]":
+    def as_text(column: Any) -> Any:
         kind = column.type
         if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_integer(kind):
-            return pd.Series(column.cast(pa.large_string()).fill_null(""), dtype="str")
-        if pa.types.is_floating(kind):  # through NumPy, so that a float32 0.1 stays "0.1"
-            return _text_column(column.to_numpy())
-        return _text_column(column.to_pylist())
+            return column.cast(pa.large_string()).fill_null("")
+        # Floats go through NumPy, so that a float32 0.1 stays "0.1".
+        is_float = pa.types.is_floating(kind)
+        values = column.to_numpy(zero_copy_only=False) if is_float else column.to_pylist()
+        return pa.array([cell_text(value) for value in values], pa.large_string())
 
     with _reading(path, "Parquet"), pq.ParquetFile(path) as file:
-        table = file.read()
-        return _numbered([as_text(column) for column in table.columns], table.column_names)
+        room, names = EXPANSION.room(path), file.schema_arrow.names
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        parts = [group.column(n) for group in groups for n in range(group.num_columns)]
+        if sum(part.total_uncompressed_size + 8 * part.num_values for part in parts) > room:
+            raise TooLargeError
+        # The metadata counts a repeated text once, so the cells are measured as they come.
+        batches = []
+        for batch in file.iter_batches(PARQUET_ROWS, use_threads=False):
+            batches.append([as_text(column) for column in batch.columns])
+            if (room := room - sum(column.nbytes for column in batches[-1])) < 0:
+                raise TooLargeError
+    columns = (
+        pa.chunked_array([b[n] for b in batches], pa.large_string()) for n in range(len(names))
+    )
+    return _numbered([pd.Series(column, dtype="str") for column in columns], names)
 
 
 def read_stata(path: Path) -> pd.DataFrame:

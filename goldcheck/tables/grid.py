@@ -81,12 +81,14 @@ def frame_from_rows(source: str, rows: Iterable[Row], header: Header) -> pd.Data
     check_width(source, width)
     numbers = array("q")
     chunks = []
+    # Each chunk has an array for each column, so those of a wide table must be long.
+    chunk_cells = CHUNK_CELLS * (1 + width // 200)
     cells: list[str] = []  # row after row; moved to Arrow often, as Python strings are large
     for number, row in numbered:
         if row and (row[0].strip() or count_filled(row)):
             numbers.append(number)
             cells += row if len(row) == width else _fit(row, width, f"{source}, row {number}")
-            if len(cells) >= CHUNK_CELLS:
+            if len(cells) >= chunk_cells:
                 chunks.append(_split_columns(cells, width))
                 cells = []
     chunks.append(_split_columns(cells, width))

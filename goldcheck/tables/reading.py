@@ -11,9 +11,9 @@ from goldcheck.errors import InputError
 from goldcheck.tables import formats
 from goldcheck.tables.delimited import read_delimited
 from goldcheck.tables.grid import listed, quoted
+from goldcheck.tables.limits import EXPANSION, MAX_FILE_BYTES, TooLargeError
 from goldcheck.tables.spelling import header_key
 
-MAX_FILE_BYTES = 4 * 10**9
 _SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
 
@@ -126,6 +126,17 @@ def read_table(
         table = Table(path, _read_frame(path, expect, encoding, sheet))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+    except TooLargeError:
+        raise InputError(
+            f"{path.name} expands too far when it is read. The limit is {EXPANSION}, within the "
+            "memory at hand. Delete any stray cells far from the table, or save the columns that "
+            "the study uses as CSV."
+        ) from None
+    except MemoryError:
+        raise InputError(
+            f"{path.name} does not fit in memory. Save only the columns that the study uses, or "
+            "split the file."
+        ) from None
     found = {header_key(name) for name in expect} & set(map(header_key, table.frame.columns))
     if expect and not found and _header_looks_like_data(table.frame):
         raise InputError(
