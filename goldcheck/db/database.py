@@ -1,17 +1,20 @@
 """Opening a study's database, and its transactions."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from goldcheck.db.read_only import copy_database, is_read_only
 from goldcheck.db.schema import REVISION, VERSION_TABLE
 from goldcheck.errors import InputError, StorageError
 from goldcheck.study.settings import Study
+from goldcheck.tables.privacy import make_private, private_mode
 
 Row = dict[str, Any]
 BUSY_SECONDS = 10
@@ -26,7 +29,10 @@ def now() -> str:
 
 
 class Database:
-    """Opening one migrates it. One from a newer goldcheck is refused untouched."""
+    """Opening one migrates it. One from a newer goldcheck is refused untouched.
+
+    One that is `read_only` is read, and migrated, in a temporary copy.
+    """
 
     def __init__(self, location: Path | str) -> None:
         self.url = (
@@ -36,10 +42,25 @@ class Database:
         )
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.name = str(self.url.database) if self.is_sqlite else self.url.render_as_string()
+        self._resources, self.read_only = ExitStack(), False
+        try:
+            self._open()
+        except BaseException:
+            self._resources.close()
+            raise
+
+    def _open(self) -> None:
+        url, file = self.url, Path(self.name)
+        is_file = self.is_sqlite and url.database not in (None, ":memory:")
+        if read_only := is_file and is_read_only(file):
+            folder = self._resources.enter_context(TemporaryDirectory(prefix="goldcheck-"))
+            url = url.set(database=str(copy_database(file.resolve(), Path(folder))))
+        elif is_file:
+            _keep_private(file)
         # Parameters hold corpus text, which must stay out of error messages.
         try:
             self.engine = sa.create_engine(
-                self.url,
+                url,
                 hide_parameters=True,
                 pool_pre_ping=True,
                 connect_args={} if self.is_sqlite else POSTGRESQL_TIMEOUTS,
@@ -48,19 +69,24 @@ class Database:
             raise InputError(
                 "PostgreSQL needs goldcheck's `postgres` extra: `uv sync --extra postgres`."
             ) from None
+        self._resources.callback(self.engine.dispose)
         if self.is_sqlite:
             sa.event.listen(self.engine, "connect", _configure_sqlite)
-        try:
-            self._migrate()
-        except BaseException:
-            self.engine.dispose()
-            raise
+        self._migrate()
+        self.read_only = read_only
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.engine.dispose()
+        self._resources.close()
+
+    def require_writable(self, purpose: str = "This") -> None:
+        if self.read_only:
+            raise StorageError(
+                f"{purpose} must write to {self.name}, which is read-only, or in a read-only "
+                "folder. Get permission to write, or work on a copy of the study."
+            )
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
@@ -83,6 +109,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction, committed if the block ends without an error."""
+        self.require_writable()
         with self.connect() as connection:
             connection.exec_driver_sql(
                 "BEGIN IMMEDIATE" if self.is_sqlite else f"SET LOCAL lock_timeout='{BUSY_SECONDS}s'"
@@ -133,6 +160,14 @@ def open_database(study: Study, *, create: bool = False) -> Database:
             f"{study.path}: database: {location} cannot be a file. Name one in an existing folder."
         )
     return Database(location)
+
+
+def _keep_private(file: Path) -> None:
+    """SQLite gives the files that it makes beside a database the permissions of that."""
+    with suppress(OSError):  # it exists, or SQLite will say why it cannot
+        file.touch(private_mode(file), exist_ok=False)
+    for ending in ("", "-wal", "-shm"):
+        make_private(Path(f"{file}{ending}"))
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:

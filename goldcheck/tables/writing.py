@@ -16,6 +16,7 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 from pyarrow import csv
 
 from goldcheck.errors import InputError
+from goldcheck.tables.privacy import private_mode
 
 FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"  # with any apostrophes, so that the guard can be undone
 NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?"
@@ -23,13 +24,17 @@ EXCEL_ROWS, EXCEL_CHARACTERS = 1_048_575, 32_767
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a draft that then takes the file's place, so that nobody sees half a file."""
+def replacing(path: Path, *, private: bool = True) -> Iterator[Path]:
+    """Yields a draft that then takes the file's place, so that nobody sees half a file.
+
+    Only a file that holds no texts may be other than `private`.
+    """
     draft = path.with_name(f".draft-{path.name}")
     if path.is_dir():
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
     try:
-        draft.touch()
+        draft.unlink(missing_ok=True)  # one that a crash left would keep its permissions
+        draft.touch(private_mode(draft) if private else 0o666, exist_ok=False)
         yield draft
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
@@ -39,11 +44,11 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[Path]:
+def writing(path: Path, *, private: bool = True) -> Iterator[Path]:
     """`replacing`, for a path that the user chose."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as draft:
+        with replacing(path, private=private) as draft:
             yield draft
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
