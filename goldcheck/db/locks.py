@@ -1,20 +1,24 @@
 """Locks that the operating system or the server frees when their holder dies."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
 from goldcheck.db.database import Database
 from goldcheck.errors import AlreadyRunningError, StorageError
+from goldcheck.tables.privacy import private_mode
 
 PATIENCE_SECONDS = 0.5  # outlasts `is_held`, which takes the lock for a moment
 
 
 @contextmanager
 def hold(db: Database, name: str = "run", patience: float = PATIENCE_SECONDS) -> Iterator[None]:
+    db.require_writable()
     with (_file_lock if db.is_sqlite else _advisory_lock)(db, name, patience) as taken:
         if not taken:
             raise already_running(db)
@@ -28,14 +32,34 @@ def already_running(db: Database) -> AlreadyRunningError:
 
 
 def is_held(db: Database, name: str = "run") -> bool:
+    if db.read_only:
+        return _is_seen_held(_lock_file(db, name))
     with suppress(AlreadyRunningError), hold(db, name, patience=0):
         return False
     return True
 
 
+def _is_seen_held(path: Path) -> bool:
+    """`FileLock` would open the file for writing."""
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            with path.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+    return False
+
+
+def _lock_file(db: Database, name: str) -> Path:
+    return Path(f"{db.name}.{name}.lock")
+
+
 @contextmanager
 def _file_lock(db: Database, name: str, patience: float) -> Iterator[bool]:
-    lock = FileLock(f"{db.name}.{name}.lock", timeout=patience, thread_local=False)
+    path = _lock_file(db, name)
+    lock = FileLock(path, timeout=patience, mode=private_mode(path), thread_local=False)
     try:
         with suppress(Timeout):
             lock.acquire()
