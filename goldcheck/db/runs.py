@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.metadata import version
+from secrets import token_hex
 from typing import Any, TypedDict
 
 import sqlalchemy as sa
@@ -55,7 +56,7 @@ def lock_protocol(connection: Connection, study: Study, repeat: int = 0) -> Lock
     protocol = (
         resolve_protocol(study) if known is None else get_protocol(connection, known).protocol
     )
-    protocol = protocol.model_copy(update={"repeat": repeat})
+    protocol = _salted(connection, protocol.model_copy(update={"repeat": repeat}))
     known = connection.scalar(sa.select(protocols.c.id).where(protocols.c.hash == protocol.hash))
     if known is None:
         row = {"hash": protocol.hash, "locked_at": now(), "content": protocol.model_dump_json()}
@@ -64,6 +65,17 @@ def lock_protocol(connection: Connection, study: Study, repeat: int = 0) -> Lock
             connection, "protocol_locked", None, protocol=row["hash"], model=protocol.model
         )
     return get_protocol(connection, known)
+
+
+def _salted(connection: Connection, protocol: Protocol) -> Protocol:
+    """One that is already stored keeps its salt, or its lack of one, and so its labels."""
+    if not (protocol.mask and protocol.mask.names):
+        return protocol
+    for content in connection.scalars(sa.select(protocols.c.content)).all():
+        stored = Protocol.model_validate_json(content)
+        if protocol.model_copy(update={"salt": stored.salt}).hash == stored.hash:
+            return stored
+    return protocol.model_copy(update={"salt": token_hex(16)})
 
 
 def start_run(connection: Connection, **columns: Any) -> int:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from goldcheck.study.codebook import Codebook
 from goldcheck.study.hashing import fingerprint
@@ -29,6 +29,7 @@ DECIDES_LABELS = {
     "columns", "simulate", "mask", "max_words",
 }  # fmt: skip
 SOURCES = {"simulated": "simulated", "column": "imported"}
+WITHHELD = "(withheld)"
 
 
 class Protocol(BaseModel):
@@ -48,10 +49,25 @@ class Protocol(BaseModel):
     mask: Mask | None = None
     max_words: int | None = None
     repeat: int = 0  # tells a repetition of a protocol from the protocol itself
+    # A secret of the database, without which nobody can guess the masked names from the hash.
+    salt: str | None = Field(None, exclude_if=lambda salt: salt is None)
 
     @property
     def hash(self) -> str:
-        return fingerprint(self.model_dump(mode="json", exclude_defaults=True))
+        hashed = self.public if self.salt else self
+        return fingerprint(hashed.model_dump(mode="json", exclude_defaults=True))
+
+    @property
+    def public(self) -> "Protocol":
+        """As it is published: a salted hash stands for each masked name.
+
+        Its hash is that of the protocol itself, unless 0.1.0 locked that with names and no salt.
+        """
+        if not self.mask:
+            return self
+        names = [fingerprint([self.salt, n]) if self.salt else WITHHELD for n in self.mask.names]
+        mask = self.mask.model_copy(update={"names": tuple(names)})
+        return self.model_copy(update={"mask": mask, "salt": None})
 
     @property
     def source(self) -> str:
