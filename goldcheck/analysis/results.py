@@ -43,7 +43,7 @@ class ProtocolSummary(JsonView):
     hash: str
     label: str
     locked_at: str
-    content: Protocol  # in the JSON, its fields stand beside the three above
+    content: Protocol  # the public one. In the JSON, its fields stand beside the three above.
 
     def __post_init__(self) -> None:
         content = self.content.model_dump(mode="json")
@@ -145,7 +145,9 @@ def collect_results(
         **published_numbers(evidence, done),
         left_out=left_out,
         errors=errors,
-        protocol=ProtocolSummary(locked.hash, locked.label, locked.locked_at, locked.protocol),
+        protocol=ProtocolSummary(
+            locked.hash, locked.label, locked.locked_at, locked.protocol.public
+        ),
         gold=evidence.gold_details,
         baseline=evidence.baseline_details,
         ledger=ledger,

@@ -6,7 +6,7 @@ from goldcheck.analysis.results import Results
 from goldcheck.report.blocks import Facts, Heading, Paragraph
 from goldcheck.report.numbers import timestamp
 from goldcheck.report.parts import Part
-from goldcheck.report.text import BREAK, Span, Text, clipped, joined
+from goldcheck.report.text import BREAK, Span, Text, joined
 from goldcheck.stats.result import counted
 from goldcheck.study.masking import Mask
 
@@ -61,8 +61,7 @@ def _facts(results: Results) -> Iterator[tuple[str, Text]]:
             f"“{mask.placeholder}” replaces {masked_names(mask)}. Such a name was found in "
             f"{counted(run.masked, 'unit')}."
         )
-        names = Span("muted", clipped("; ".join(mask.names), 1000))
-        yield "Masking", [masking, BREAK, names] if mask.names else masking
+        yield "Masking", masking
     elif protocol.instructions:
         yield "Masking", "No names are masked"
     if words := protocol.max_words:
