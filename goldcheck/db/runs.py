@@ -108,6 +108,12 @@ def get_run(connection: Connection, run_id: int) -> Row:
     return connection.execute(runs.select().where(runs.c.id == run_id)).one()._asdict()
 
 
+def record_results(connection: Connection, run_id: int, digest: str) -> None:
+    """The fingerprint of a finished run's results, which shows any later edit of their file."""
+    summary = get_run(connection, run_id)["summary"] | {"results": digest}
+    connection.execute(runs.update().where(runs.c.id == run_id).values(summary=summary))
+
+
 def list_runs(connection: Connection) -> list[Row]:
     query = sa.select(runs, protocols.c.hash.label("protocol")).join(protocols).order_by(runs.c.id)
     return [row._asdict() for row in connection.execute(query)]

@@ -15,11 +15,12 @@ from goldcheck.analysis.scale import ScaleAnalysis, ability_scores
 from goldcheck.coding.job import Job
 from goldcheck.coding.summary import close_run
 from goldcheck.corpus.progress import Progress
-from goldcheck.db import ledger
+from goldcheck.db import ledger, runs
 from goldcheck.db import units as unit_store
 from goldcheck.errors import StorageError
 from goldcheck.labellers.outcomes import Outcome
 from goldcheck.stats import plain
+from goldcheck.study.hashing import fingerprint
 from goldcheck.tables.writing import replacing, write_table
 
 
@@ -41,6 +42,8 @@ def publish(
         ledger=entries,
         folder=results_folder(job, run.started_at),
     )
+    with job.db.write() as connection:
+        runs.record_results(connection, job.run_id, fingerprint(results.to_dict()))
     try:
         _write_files(job, label_table(job, evidence.progress, items), results)
     except OSError as error:
