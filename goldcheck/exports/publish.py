@@ -93,7 +93,9 @@ def result_files(results: Results) -> dict[str, bytes]:
 def _write_files(job: Job, labels: pd.DataFrame, results: Results) -> None:
     folder = results.folder
     folder.mkdir(parents=True, exist_ok=True)
-    write_table(labels, folder / "labels.csv")
+    private = {"labels.csv"} if job.study.corpus.id is None else set()  # it then has the texts
+    with replacing(folder / "labels.csv", private=bool(private)) as draft:
+        write_table(labels, draft)
     for name, content in result_files(results).items():
         (folder / name).write_bytes(content)
     if job.kind != "pilot":
@@ -101,4 +103,5 @@ def _write_files(job: Job, labels: pd.DataFrame, results: Results) -> None:
         latest.mkdir(exist_ok=True)
         with ExitStack() as drafts:  # all are written before any takes its place
             for file in folder.iterdir():
-                shutil.copyfile(file, drafts.enter_context(replacing(latest / file.name)))
+                copy = replacing(latest / file.name, private=file.name in private)
+                shutil.copyfile(file, drafts.enter_context(copy))
