@@ -8,12 +8,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from goldcheck.errors import InputError
-from goldcheck.tables import grid
+from goldcheck.tables import formats, grid
 from goldcheck.tables import reading as tables
+from goldcheck.tables.limits import Expansion
 from goldcheck.tables.reading import read_table
 from goldcheck.tables.spelling import fold, yes_no
 from tests.shared_data import shared
@@ -181,6 +183,46 @@ def test_missing_and_oversized_files(read, tmp_path, monkeypatch):
 def test_damaged_files(read, name):
     with pytest.raises(InputError, match="cannot be read as"):
         read("id,text\n1,a\n", name)
+
+
+@pytest.mark.parametrize("cell", ["XFD1048576", "CL1048576"])
+@pytest.mark.parametrize("rows", [[HEADER], []])
+def test_a_sheet_with_one_far_away_cell_is_refused(tmp_path, cell, rows):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(Stray=rows, Data=[HEADER, *ROWS])))
+    book["Stray"][cell] = "x"
+    book.save(path := tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match=r"limit is 1,000 MB, or 100 times .* stray cells"):
+        read_table(path)
+    assert cells(read_table(path, sheet="Data")) == ROWS
+
+
+@pytest.mark.parametrize("shared_strings", [True, False])
+def test_a_small_workbook_that_expands_hugely_is_refused(tmp_path, monkeypatch, shared_strings):
+    options, n = ({}, 10_000) if shared_strings else ({"constant_memory": True}, 100)
+    monkeypatch.setattr(formats, "EXPANSION", Expansion(n * 20_000, 1))
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx", options) as book:
+        sheet = book.add_worksheet()
+        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        sheet.write_column(0, 0, ["text", *["x" * 30_000] * n])
+    with pytest.raises(InputError, match="expands too far"):
+        read_table(path)
+
+
+@pytest.mark.parametrize("store_schema", [True, False])
+@pytest.mark.parametrize(("text", "n"), [("x" * 1000, 5000), (None, 10**6)], ids=["text", "rows"])
+def test_parquet_that_expands_hugely_is_refused(tmp_path, monkeypatch, text, n, store_schema):
+    table = pa.table({"text": pa.array([text] * n, pa.string()).dictionary_encode()})
+    pq.write_table(table, path := tmp_path / "a.parquet", store_schema=store_schema)
+    assert len(read_table(path).frame) == n
+    monkeypatch.setattr(formats, "EXPANSION", Expansion(2 * 10**6, 100))
+    with pytest.raises(InputError, match="expands too far"):
+        read_table(path)
+
+
+def test_a_table_that_does_not_fit_in_memory_is_refused(read, monkeypatch):
+    monkeypatch.setattr(grid, "_split_columns", lambda *_: bytes(2**60))
+    with pytest.raises(InputError, match=r"corpus\.csv does not fit in memory"):
+        read(SAVED["clean"])
 
 
 def test_finding_columns(read):
