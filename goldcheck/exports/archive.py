@@ -2,18 +2,21 @@
 
 import io
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from hashlib import sha256
 
+import numpy as np
+import orjson
 import pandas as pd
 from pydantic import TypeAdapter
 
 from goldcheck.analysis.evidence import Evidence, Terms
 from goldcheck.corpus.progress import Progress
+from goldcheck.stats.shares.groups import BLANK
 from goldcheck.tables.writing import guarded_csv, unguarded
 
-FORMAT = 1
-CHECKSUMS, LEDGER = "SHA256SUMS", "ledger.jsonl"
+FORMAT = 2
+CHECKSUMS, LEDGER, TEXTS = "SHA256SUMS", "ledger.jsonl", "texts.csv"
 Files = Mapping[str, bytes]
 TERMS = TypeAdapter(Terms)
 UNIT_COLUMNS = {
@@ -30,32 +33,63 @@ def checksums(files: Files) -> dict[str, str]:
     return {name: sha256(files[name]).hexdigest() for name in sorted(files)}
 
 
-def checksum_list(files: Files) -> bytes:
+def checksum_list(digests: Mapping[str, str]) -> bytes:
     """As `sha256sum` writes it."""
-    return "".join(f"{digest}  {name}\n" for name, digest in checksums(files).items()).encode()
+    return "".join(f"{digests[name]}  {name}\n" for name in sorted(digests)).encode()
 
 
-def pack(evidence: Evidence) -> dict[str, bytes]:
-    """Each table starts with the unit's id. The rows keep the order that the analyses saw."""
-    units = evidence.progress.units
+def format_of(files: Files) -> int:
+    return int(orjson.loads(files["versions.json"])["format"])
+
+
+def pack(
+    evidence: Evidence, hidden: "pd.Series[bool]", texts: "pd.Series[str] | None"
+) -> dict[str, bytes]:
+    """Each table starts with the unit's id, and is in the order of the units' numbers.
+
+    The `hidden` units are those whose ids are hashes of their texts.
+    """
+    known = evidence.progress.units
+    units = _renumbered(known, hidden)
     codings = evidence.codings.set_index("unit_id")[["coder", "variable", "label"]]
     tables = {
-        "units.csv": units.assign(unit=units.index)[list(UNIT_COLUMNS)].astype(UNIT_COLUMNS),
+        "units.csv": units[list(UNIT_COLUMNS)].astype(UNIT_COLUMNS),
         "labels.csv": evidence.progress.labels,
         "gold.csv": evidence.gold,
         "strata.csv": evidence.strata,
         "groups.csv": evidence.groups.add_prefix("by "),
         "baseline.csv": None if evidence.baseline is None else evidence.baseline.to_frame("label"),
         "codings.csv": codings.assign(coder=pd.factorize(codings["coder"], sort=True)[0] + 1),
+        TEXTS: None if texts is None else texts.to_frame("text"),
     }
     terms = Terms(**{field.name: getattr(evidence, field.name) for field in fields(Terms)})
+    if (gold := terms.gold_details) and hidden.any():
+        stale = units["key"][known["key"].isin(gold.stale_ids)]
+        terms = replace(terms, gold_details=replace(gold, stale_ids=sorted(stale)))
+
+    def as_csv(table: pd.DataFrame) -> bytes:
+        table = table.iloc[np.argsort(units["unit"][table.index].to_numpy(), kind="stable")]
+        ids = pd.Index(units["key"][table.index])
+        return guarded_csv(table.set_axis(ids).reset_index(names="id"))
+
     return {"analysis.json": TERMS.dump_json(terms, indent=2)} | {
-        name: guarded_csv(
-            table.set_axis(pd.Index(units["key"][table.index])).reset_index(names="id")
-        )
-        for name, table in tables.items()
-        if table is not None
+        name: as_csv(table) for name, table in tables.items() if table is not None
     }
+
+
+def _renumbered(units: pd.DataFrame, hidden: "pd.Series[bool]") -> pd.DataFrame:
+    """Hidden units are shuffled without the seed, and named by their new numbers.
+
+    A guessed text would give away not only its id, but its number, which the seed and the id
+    decide, and its position in a sorted file. No analysis depends on the order of the units.
+    """
+    units = units.assign(unit=units.index)
+    among = units.index[hidden]
+    numbers = pd.Series(np.random.default_rng().permutation(among), among, "int64")
+    names = numbers.astype("str")
+    units.loc[among, "key"] = names.where(units["in_corpus"][among], "gold:" + names)
+    units.loc[among, "unit"] = units.loc[among, "position"] = numbers
+    return units
 
 
 def unpack(files: Files) -> Evidence:
@@ -69,12 +103,15 @@ def unpack(files: Files) -> Evidence:
         return rows.set_axis(pd.Index(unit_of[rows["id"]])).drop(columns="id").rename_axis("id")
 
     labels = table("labels.csv").apply(lambda c: terms.codebook.variables[c.name].as_column(c))
+    groups = table("groups.csv").rename(columns=lambda name: name.removeprefix("by "))
+    if format_of(files) == 1:  # a group of this name was one with the blank cells
+        groups = groups.mask(groups == BLANK)
     return Evidence(
         **vars(terms),
         progress=Progress(units, labels),
         gold=table("gold.csv"),
         strata=table("strata.csv").astype("Int32"),
-        groups=table("groups.csv").rename(columns=lambda name: name.removeprefix("by ")),
+        groups=groups,
         baseline=table("baseline.csv")["label"] if "baseline.csv" in files else None,
         codings=table("codings.csv").reset_index(names="unit_id"),
     )

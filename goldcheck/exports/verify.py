@@ -1,8 +1,8 @@
 """Checking a replication bundle, and computing its numbers again."""
 
+import html
 import math
-import zipfile
-import zlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,15 +17,16 @@ from goldcheck.auditing.adjudication import reliability
 from goldcheck.db import ledger
 from goldcheck.errors import InputError
 from goldcheck.exports import archive
-from goldcheck.stats import Result, plain
+from goldcheck.exports.unzipping import LIMITS, read_bundle
+from goldcheck.stats import Comparison, Result, plain
 from goldcheck.stats.result import Block
-from goldcheck.study.protocol import Protocol
-from goldcheck.tables.limits import MAX_FILE_BYTES
+from goldcheck.study.protocol import WITHHELD, Protocol
 
 TOLERANCE = 1e-6  # other processors round otherwise, and an optimiser carries that along
 PROBLEMS_SHOWN = 10
-PROSE = ("notes", "summary", "verdict", "partial_notice")
-# What the study file declares of the gold labels. Nothing computes it, and older bundles lack it.
+PROSE = ("notes", "summary")
+FINDING = re.compile("is the better labeller|no clear difference between the two labellers")
+# What the study file declares of the gold labels. Nothing computes it, and format 1 may lack it.
 DECLARED = ("labelled_by", "status", "independent_of", "not_independent_of")
 
 
@@ -53,16 +54,23 @@ class Verification(Result):
 
 
 def verify_bundle(path: Path) -> Verification:
-    files = _read(path)
     try:
-        if (made := orjson.loads(files["versions.json"]))["format"] > archive.FORMAT:
-            raise InputError(f"{path} needs goldcheck {made['goldcheck']} or later. Upgrade it.")
+        files, digests = read_bundle(path)
+        if archive.format_of(files) > archive.FORMAT:
+            needed = orjson.loads(files["versions.json"])["goldcheck"]
+            raise InputError(f"{path} needs goldcheck {needed} or later. Upgrade it.")
         entries = [orjson.loads(line) for line in files[archive.LEDGER].splitlines()]
-        if broken := tuple(_broken_seals(files, entries)):
+        if broken := tuple(_broken_seals(files, digests, entries)):
             return Verification(verified=False, differences=broken)
         evidence, published = archive.unpack(files), orjson.loads(files["results.json"])
-        checked = check_numbers(published, files, evidence, analyse(evidence))
-        return replace(checked, seal=entries[-1]["hash"])
+        checked = check_numbers(published, files, evidence, done := analyse(evidence))
+        found = (
+            *checked.differences,
+            *_report_faults(files["report.html"], done.get("comparison", {})),
+        )
+        return replace(checked, verified=not found, differences=found, seal=entries[-1]["hash"])
+    except MemoryError:
+        raise InputError(f"{path} does not fit in memory. {LIMITS}") from None
     except (LookupError, ValueError, TypeError, AttributeError) as error:
         if isinstance(error, InputError):
             raise
@@ -76,16 +84,17 @@ def check_numbers(
     """Compares results.json with `done`, the analyses of the evidence that the files hold."""
     numbers: dict[str, Any] = published_numbers(evidence, done) | {
         "run": evidence.progress.counts,
-        "protocol": {"hash": Protocol.model_validate_json(files["protocol.json"]).hash},
+        "protocol": _protocol(files, evidence),
     }
     if gold := evidence.gold_details:
         ordinal = [name for name, alpha in gold.alpha.items() if alpha.level == "ordinal"]
         alpha = reliability(evidence.codings, evidence.codebook, ordinal, evidence.seed)
-        counts = {k: v for k, v in gold.items() if k not in (*DECLARED, "design_faults")}
+        unchecked = ("design_faults", *(DECLARED if archive.format_of(files) == 1 else ()))
+        counts = {k: v for k, v in gold.items() if k not in unchecked}
         numbers["gold"] = counts | {"alpha": alpha}
     stated = {name: published.get(name, {}) for name in numbers}  # it lacks any newer analysis
     for name in numbers.keys() & {"run", "protocol", "gold"}:  # the rest of these is description
-        stated[name] = {key: published[name][key] for key in numbers[name]}
+        stated[name] = {k: v for k, v in published[name].items() if k in numbers[name]}
     differences, n_numbers = differences_between(stated, plain(numbers))
     return Verification(verified=not differences, n_numbers=n_numbers, differences=differences)
 
@@ -101,38 +110,41 @@ def differences_between(published: Any, computed: Any) -> tuple[tuple[str, ...],
     return differences, sum(type(old) in (int, float) for _, old, _ in pairs)
 
 
-def _read(path: Path) -> dict[str, bytes]:
-    """From the archive, or from the folder that it was unpacked into. Nothing is extracted."""
-    try:
-        if path.is_dir():
-            files = {f.name: f.read_bytes() for f in path.glob("[!.]*") if f.is_file()}
-        else:
-            with zipfile.ZipFile(path) as bundle:
-                if sum(member.file_size for member in bundle.infolist()) > MAX_FILE_BYTES:
-                    raise InputError(f"{path} unpacks to over {MAX_FILE_BYTES / 1e9:g} GB.")
-                names = bundle.namelist()
-                if len(set(names)) < len(names):
-                    raise InputError(f"{path} holds two files of one name, which no bundle does.")
-                files = {name: bundle.read(name) for name in names}
-    except (OSError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{path} cannot be read as a bundle: {error}.") from None
-    if archive.CHECKSUMS not in files:
-        raise InputError(f"{path} has no {archive.CHECKSUMS}, so it is not a goldcheck bundle.")
-    return files
+def _protocol(files: archive.Files, evidence: Evidence) -> dict[str, Any]:
+    """The hash of one that 0.1.0 locked with masked names cannot be computed without them."""
+    protocol = Protocol.model_validate_json(files["protocol.json"])
+    if protocol.codebook != evidence.codebook:
+        raise ValueError("protocol.json and analysis.json have different codebooks")
+    is_withheld = protocol.mask and WITHHELD in protocol.mask.names
+    content: dict[str, Any] = orjson.loads(files["protocol.json"])
+    return content | {"hash": evidence.protocol_hash if is_withheld else protocol.hash}
 
 
-def _broken_seals(files: dict[str, bytes], entries: list[ledger.Entry]) -> Iterator[str]:
-    listed = {name: content for name, content in files.items() if name != archive.CHECKSUMS}
+def _report_faults(report: bytes, comparisons: dict[str, Comparison]) -> Iterator[str]:
+    """Its layout changes between versions, so only its verdicts are checked."""
+    text = html.unescape(report.decode())
+    for verdict in {comparison.verdict for comparison in comparisons.values()}:
+        if verdict and verdict not in text:
+            yield f"report.html lacks the verdict: {verdict}"
+        text = text.replace(verdict or "", "")
+    if FINDING.search(text):
+        yield "report.html has a verdict that the numbers do not give."
+
+
+def _broken_seals(
+    files: archive.Files, digests: dict[str, str], entries: list[ledger.Entry]
+) -> Iterator[str]:
+    found = {name: digest for name, digest in digests.items() if name != archive.CHECKSUMS}
     if (entry := ledger.first_broken(entries)) is not None:
         yield f"The ledger's hash chain breaks at entry {entry}."
-    sealed, found = entries[-1]["details"].get("files", {}), archive.checksums(listed)
+    sealed = entries[-1]["details"].get("files", {})
     for name in sorted((sealed.keys() | found.keys()) - {archive.LEDGER}):
         if sealed.get(name) != found.get(name):
             yield f"{name} is not as the ledger sealed it."
     shown = orjson.loads(files["results.json"])["ledger"]
     if shown != entries[: len(shown)]:
         yield "The ledger in results.json is not the start of the ledger."
-    if files[archive.CHECKSUMS] != archive.checksum_list(listed):
+    if files[archive.CHECKSUMS] != archive.checksum_list(found):
         yield f"{archive.CHECKSUMS} does not match the files."
 
 

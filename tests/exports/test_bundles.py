@@ -1,5 +1,6 @@
 """Replication bundles, and what `verify` makes of altered ones."""
 
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -9,10 +10,11 @@ import pytest
 import goldcheck
 from goldcheck.analysis.analyses import Analysis
 from goldcheck.analysis.results import ANALYSES
-from goldcheck.db import ledger
 from goldcheck.errors import InputError
-from goldcheck.exports import archive
+from goldcheck.exports import archive, unzipping
 from goldcheck.study.templates import write_demo
+from goldcheck.tables.limits import Expansion
+from tests.bundles import contents, verify
 from tests.commands import goldcheck as command
 from tests.commands import json_of
 from tests.sheets import fill, true_topic
@@ -28,10 +30,7 @@ from tests.studies import (
     write_csv,
 )
 
-
-def contents(path):
-    with zipfile.ZipFile(path) as bundle:
-        return {name: bundle.read(name) for name in bundle.namelist()}
+STORED = Path(__file__).parents[1] / "stored" / "0001"
 
 
 @pytest.fixture(scope="module")
@@ -55,22 +54,6 @@ def files(tmp_path_factory):
     goldcheck.audit.add(study, fill(sheet), other)
     run_plain(study)
     return contents(json_of("export", study, "--bundle")["path"])
-
-
-def verify(folder, files, *, checksums=False, reseal=False):
-    """As after an alteration by someone who also mends the checksums, or even the ledger."""
-    files = {name: content for name, content in files.items() if content is not None}
-    old_list = files.pop(archive.CHECKSUMS)
-    if reseal:
-        *entries, last = map(orjson.loads, files.pop(archive.LEDGER).splitlines())
-        last["details"]["files"] = archive.checksums(files)
-        last["hash"] = ledger._seal(last, entries[-1]["hash"])
-        files[archive.LEDGER] = b"\n".join(map(orjson.dumps, [*entries, last]))
-    files[archive.CHECKSUMS] = archive.checksum_list(files) if checksums or reseal else old_list
-    with zipfile.ZipFile(folder / "bundle.zip", "w") as bundle:
-        for name, content in files.items():
-            bundle.writestr(name, content)
-    return command("verify", folder / "bundle.zip")
 
 
 def test_a_bundle_verifies_packed_or_unpacked_and_holds_no_text(tmp_path, files):
@@ -207,6 +190,97 @@ def test_users_may_name_variables_columns_and_categories_as_we_name_things(tmp_p
     done = verify(tmp_path, files | {"results.json": orjson.dumps(published)}, reseal=True)
     [difference] = done.stdout.splitlines()[1:]
     assert difference.startswith("groups.summary.notes.table[0].share_naive was published as 0.5")
+
+
+EDITS = {
+    "verdict": lambda r: r["comparison"]["topic"].update(verdict="The model is perfect."),
+    "notice": lambda r: r["notices"].pop(),
+    "cost": lambda r: r["run"]["usage"].update(cost=9.0),
+    "ledger": lambda r: r["ledger"].pop(),
+    "flag": lambda r: r["study"].update(synthetic=False),
+    "declaration": lambda r: r["gold"].update(status="reviewed"),
+}
+
+
+def test_edited_results_are_not_sealed(tmp_path):
+    results = run_plain(study := make_study(tmp_path, synthetic=True))
+    for change in EDITS.values():
+        change(edited := results.to_dict())
+        (results.folder / "results.json").write_bytes(orjson.dumps(edited))
+        with pytest.raises(InputError, match="has been edited since the run"):
+            goldcheck.bundle(study)
+    (results.folder / "results.json").write_bytes(orjson.dumps(results.to_dict()))
+    assert goldcheck.verify(goldcheck.bundle(study)["path"]).verified
+
+
+def test_results_of_which_there_is_no_record_are_not_sealed(tmp_path):
+    study = shutil.copytree(STORED, tmp_path / "study") / "study.toml"
+    (folder := tmp_path / "study/results/2027-01-04T121303-run-2").mkdir(parents=True)
+    shutil.copy(STORED / "results.json", folder)
+    with pytest.raises(InputError, match="left no record of its results"):
+        goldcheck.bundle(study)
+    run_plain(study, yes=False)
+    assert goldcheck.verify(goldcheck.bundle(study)["path"]).verified
+
+
+@pytest.mark.parametrize("name", ["results.json", "report.html"])
+def test_a_resealed_verdict_that_contradicts_the_numbers_fails(tmp_path, name):
+    files = contents(STORED / "bundle.zip")
+    changed = files[name].replace(b"There is no clear difference", b"The model wins")
+    done = verify(tmp_path, files | {name: changed}, reseal=True)
+    assert (done.returncode, "verdict" in done.stdout) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("report.html", b"</h1>", b"</h1>The baseline is the better labeller."),
+        ("results.json", b'"status": "draft"', b'"status": "reviewed"'),
+        ("results.json", b'"batch_size": 10', b'"batch_size": 1'),
+        ("protocol.json", b'"batch_size": 10', b'"batch_size": 1'),
+        ("analysis.json", b"Which topic?", b"Which mood?"),
+    ],
+)
+def test_resealed_files_that_contradict_each_other_fail(tmp_path, files, name, old, new):
+    changed = files | {name: files[name].replace(old, new)}
+    assert verify(tmp_path, changed, reseal=True).returncode == 1
+
+
+def test_format_1_counts_a_group_called_blank_with_the_blank_cells(tmp_path):
+    """goldcheck 0.1.0 made the stored bundle, from a partial run with a masked name."""
+    assert goldcheck.verify(Path(__file__).with_name("format-1-partial.zip")).verified
+    study = make_study(tmp_path, corpus={"by": ["party"]})
+    rows = [row | {"party": ["(blank)", ""][n % 2]} for n, row in enumerate(corpus_rows(range(40)))]
+    write_csv(tmp_path / "corpus.csv", rows)
+    assert run_plain(study).groups["topic"]["party"].table["group"].nunique() == 2
+    bundle = goldcheck.bundle(study)["path"]
+    assert goldcheck.verify(bundle).verified
+    assert orjson.loads(contents(bundle)["versions.json"])["format"] == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "compression", "refusal"),
+    [
+        ("labels.csv", 101, zipfile.ZIP_DEFLATED, "Without its texts, the limit is 100 MB"),
+        ("texts.csv", 121, zipfile.ZIP_DEFLATED, "unpacks to 121 MB"),
+        ("texts.csv", 101, zipfile.ZIP_DEFLATED, "has no SHA256SUMS"),
+        ("labels.csv", 1, zipfile.ZIP_BZIP2, "not compressed as bundles are"),
+    ],
+)
+def test_how_far_a_bundle_may_expand(tmp_path, monkeypatch, name, size, compression, refusal):
+    monkeypatch.setattr(unzipping, "EXPANSION", Expansion(120 * 10**6, 100))
+    with zipfile.ZipFile(
+        path := tmp_path / "bundle.zip", "w", compression, compresslevel=1
+    ) as file:
+        file.writestr(name, bytes(size * 10**6))
+    with pytest.raises(InputError, match=refusal):
+        goldcheck.verify(path)
+
+
+def test_a_bundle_that_does_not_fit_in_memory_is_refused(monkeypatch):
+    monkeypatch.setattr(archive, "read_csv", lambda _: bytes(2**60))
+    with pytest.raises(InputError, match="does not fit in memory"):
+        goldcheck.verify(STORED / "bundle.zip")
 
 
 def test_another_file_is_no_bundle(tmp_path):
