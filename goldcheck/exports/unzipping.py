@@ -1,5 +1,6 @@
 """Reading a bundle's files, from the archive or from the folder that it was unpacked into."""
 
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -14,8 +15,13 @@ from goldcheck.tables.limits import EXPANSION, Expansion
 
 # The texts are only hashed. The other files are parsed, which takes many times their size.
 PARSED = Expansion(10**8, 20)
-LIMITS = f"A bundle may unpack to {EXPANSION}. Without its texts, the limit is {PARSED}."
+ROW_BYTES, CELL_BYTES = 100, 10  # in memory, besides their characters
+LIMITS = (
+    f"A bundle may take {EXPANSION}, unpacked or in memory. Without its texts, it may unpack to "
+    f"{PARSED}."
+)
 PIECE_BYTES = 2**20
+HEADER = re.compile(rb'(?:[^"\n]++|"[^"]*+")*+')
 
 
 def read_bundle(path: Path) -> tuple[dict[str, bytes], dict[str, str]]:
@@ -34,9 +40,20 @@ def read_bundle(path: Path) -> tuple[dict[str, bytes], dict[str, str]]:
                 files[name] = b"".join(pieces)
     except (OSError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} cannot be read as a bundle: {error}.") from None
+    needed = sum(_memory_for(name, content) for name, content in files.items())
+    if path.is_file() and needed > EXPANSION.room(path):
+        raise _too_large(path, needed)
     if CHECKSUMS not in files:
         raise InputError(f"{path} has no {CHECKSUMS}, so it is not a goldcheck bundle.")
     return files, digests
+
+
+def _memory_for(name: str, content: bytes) -> int:
+    """Roughly, once it is parsed. A table's short rows are filled out to the header's width."""
+    if name.endswith(".csv") and (header := HEADER.match(content)):
+        rows = max(content.count(b"\n"), content.count(b"\r"))
+        return rows * (ROW_BYTES + CELL_BYTES * header[0].count(b","))
+    return ROW_BYTES * (content.count(b"{") + content.count(b"[") + content.count(b","))
 
 
 def _unpacked(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
@@ -54,8 +71,12 @@ def _packed(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
             raise InputError(f"{path} is not compressed as bundles are. Verify it unpacked.")
         total = sum(sizes.values())
         if total > EXPANSION.room(path) or total - sizes.get(TEXTS, 0) > PARSED.room(path):
-            raise InputError(
-                f"{path} unpacks to {total / 1e6:,.0f} MB. {LIMITS} If you trust it, unpack it and "
-                "verify the folder."
-            )
+            raise _too_large(path, total)
         yield from ((member.filename, bundle.open(member)) for member in members)
+
+
+def _too_large(path: Path, size: int) -> InputError:
+    return InputError(
+        f"{path} expands to {size / 1e6:,.0f} MB. {LIMITS} If you trust it, unpack it and verify "
+        "the folder."
+    )

@@ -261,8 +261,8 @@ def test_format_1_counts_a_group_called_blank_with_the_blank_cells(tmp_path):
 @pytest.mark.parametrize(
     ("name", "size", "compression", "refusal"),
     [
-        ("labels.csv", 101, zipfile.ZIP_DEFLATED, "Without its texts, the limit is 100 MB"),
-        ("texts.csv", 121, zipfile.ZIP_DEFLATED, "unpacks to 121 MB"),
+        ("labels.csv", 101, zipfile.ZIP_DEFLATED, "expands to 101 MB.* may unpack to 100 MB"),
+        ("texts.csv", 121, zipfile.ZIP_DEFLATED, "expands to 121 MB"),
         ("texts.csv", 101, zipfile.ZIP_DEFLATED, "has no SHA256SUMS"),
         ("labels.csv", 1, zipfile.ZIP_BZIP2, "not compressed as bundles are"),
     ],
@@ -274,6 +274,22 @@ def test_how_far_a_bundle_may_expand(tmp_path, monkeypatch, name, size, compress
     ) as file:
         file.writestr(name, bytes(size * 10**6))
     with pytest.raises(InputError, match=refusal):
+        goldcheck.verify(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "part", "n"),
+    [
+        ("labels.csv", b"", b"1,\n", 10**7),
+        ("labels.csv", b'"\n"' + b"," * 10**4, b"\n1", 10**5),
+        ("results.json", b"[", b"{},", 10**7),
+    ],
+    ids=["rows", "short rows", "objects"],
+)
+def test_a_small_bundle_that_would_fill_the_memory_is_refused(tmp_path, name, start, part, n):
+    with zipfile.ZipFile(path := tmp_path / "bundle.zip", "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr(name, start + part * n)
+    with pytest.raises(InputError, match=r"expands to [\d,]{5,} MB"):
         goldcheck.verify(path)
 
 
