@@ -6,15 +6,16 @@ from goldcheck.analysis.analyses import Analysis
 from goldcheck.analysis.evidence import Evidence
 from goldcheck.stats import Comparison
 from goldcheck.stats.agreement.comparison import compare_sample
+from goldcheck.stats.result import counted
 from goldcheck.stats.survey.sample import Sample
 
 
 def compare(evidence: Evidence) -> dict[str, Comparison]:
     results = {}
-    units = evidence.progress.units
+    units, codable = evidence.progress.units, evidence.codebook.codable(evidence.gold)
     baseline_variable = evidence.baseline_details and evidence.baseline_details.variable
     for name, variable in evidence.codebook.variables.items():
-        gold = evidence.gold[name].dropna()
+        gold = codable[name].dropna()
         lost = evidence.progress.excluded[gold.index]
         scored = gold.index[~lost]
         if scored.empty:
@@ -39,7 +40,9 @@ def compare(evidence: Evidence) -> dict[str, Comparison]:
 def _left_out(evidence: Evidence, comparisons: dict[str, Comparison]) -> Iterator[str]:
     if evidence.gold_details is None:
         return
-    for name in evidence.codebook.variables:
+    for name, variable in evidence.codebook.variables.items():
+        if n := int(variable.are_uncodable(evidence.gold[name]).sum()):
+            yield f"The scores for {name} leave out {counted(n, 'test unit')} marked uncodable."
         if name not in comparisons:
             yield f"No test unit has a gold label for {name} and a scorable outcome: no scores."
     if evidence.baseline_details is None:

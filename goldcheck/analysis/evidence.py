@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from goldcheck.auditing.design import NEARLY_ALL
@@ -15,6 +16,7 @@ from goldcheck.stats.shares.estimators import Estimator
 from goldcheck.stats.survey.sample import Sample
 from goldcheck.study.codebook import Codebook
 from goldcheck.study.settings import Grouping
+from goldcheck.study.variables import UNCODABLE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +33,7 @@ class Terms:
     protocol_hash: str
     protocol_label: str
     stopped: str | None
+    changed_while_unfinished: float = 0  # the share of the corpus, since the first label
     gold_details: GoldSummary | None
     baseline_details: BaselineSummary | None
 
@@ -54,7 +57,11 @@ class Evidence(Terms):
         gold = gold[self.strata[name][gold.index].notna()]
         model = variable.encode(self.progress.labels[name][in_corpus])
         rows = strata.index.get_indexer(gold.index)
-        return Sample.of(variable.measures, model, rows, variable.encode(gold), strata)
+        names, human = variable.measures, variable.encode(gold)
+        # A share of their own: to drop them would count them in the categories of the others.
+        if (uncodable := variable.are_uncodable(gold)).any():
+            names, human = [*names, UNCODABLE], np.where(uncodable, len(names), human)
+        return Sample.of(names, model, rows, human, strata)
 
     @property
     def any_scorable(self) -> bool:

@@ -14,6 +14,7 @@ from goldcheck.corpus.periods import group_names
 from goldcheck.corpus.progress import Progress
 from goldcheck.corpus.reading import field_values
 from goldcheck.db import runs
+from goldcheck.db.units import list_ingests
 
 
 def gather_evidence(job: Job, purpose: str | None = None) -> Evidence:
@@ -25,6 +26,7 @@ def gather_evidence(job: Job, purpose: str | None = None) -> Evidence:
         progress = job.progress(connection)
         units, version_id = progress.units, job.gold_version_id
         design = load_design(connection, study, job.units, version_id)
+        changed = _changed_while_unfinished(connection, progress)
         early, tested = _coded_early(connection, progress), units[units["split"] == "test"]
         if version_id:
             summary = summarise_gold(connection, study, units, design, version_id)
@@ -36,6 +38,7 @@ def gather_evidence(job: Job, purpose: str | None = None) -> Evidence:
     if version_id and (len(tested) or purpose == "bundle") and not progress.excluded.all():
         gold, codings = gate.look_at_test_labels(
             job.db,
+            codebook,
             version_id,
             job.run_id,
             units,
@@ -69,6 +72,7 @@ def gather_evidence(job: Job, purpose: str | None = None) -> Evidence:
         protocol_hash=job.locked.hash,
         protocol_label=job.locked.label,
         stopped=run["stopped"],
+        changed_while_unfinished=changed,
         gold_details=summary,
         baseline_details=baseline_details,
         progress=progress,
@@ -86,3 +90,18 @@ def _coded_early(connection: Connection, progress: Progress) -> "pd.Series[bool]
     units = progress.units
     early = units["in_corpus"] & units["run_id"].isin(trials).astype(bool) & ~progress.excluded
     return early & bool(progress.unfinished.any())
+
+
+def _changed_while_unfinished(connection: Connection, progress: Progress) -> float:
+    """Units are sent in random order, but those that came later have had less chance."""
+    if not progress.unfinished.any():
+        return 0
+    used = set(progress.units["run_id"][~progress.excluded].unique())
+    began = [
+        r["ingest_id"]
+        for r in runs.list_runs(connection)
+        if r["id"] in used and r["kind"] != "tune"
+    ]
+    since = [ingest for ingest in list_ingests(connection) if began and ingest["id"] > began[0]]
+    n_changed = sum(ingest["n_new"] + ingest["n_edited"] for ingest in since)
+    return float(min(n_changed / since[-1]["n_units"], 1)) if since else 0

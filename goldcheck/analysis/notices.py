@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from goldcheck.auditing.offers import MARK
 from goldcheck.auditing.summary import GoldSummary
 from goldcheck.coding.summary import RunSummary
 from goldcheck.db.runs import drift_warning
@@ -97,11 +98,27 @@ def _gold_notices(gold: GoldSummary) -> Iterator[Notice]:
             f"The audit was drawn before goldcheck first read the corpus, on {day}. If the corpus "
             "grew between the two, the corrected shares are wrong.",
         )
+    for name, n in gold.n_outdated.items():
+        yield Notice(
+            "warning",
+            f"The gold labels of {counted(n, 'unit')} were given before the categories of {name} "
+            "changed, and are not used. Where a file has been labelled again, say so in a column "
+            f"`{MARK}` that holds {gold.codebook_mark}.",
+        )
     gaps = [f"{name} is blank in {counted(n, 'row')}" for name, n in gold.n_blank.items() if n]
+    gaps += [
+        f"{name} was skipped in {counted(n, 'row')}"
+        for name, n in gold.n_skipped.items()
+        if n != gold.n_blank.get(name)
+    ]
     if n := gold.n_awaited:
         gaps.append(f"a label is missing for {n:,} of the {gold.n_drawn:,} drawn units")
     if n := gold.n_unsettled:
-        gaps.append(f"the coders' disagreement on {counted(n, 'unit')} is unsettled")
+        yield Notice(
+            "provisional",
+            f"The coders' disagreement on {counted(n, 'unit')} is unsettled. Until it is settled, "
+            "each has the label of one of its coders, chosen by the seed.",
+        )
     for gap in gaps:
         yield Notice(
             "provisional",

@@ -9,6 +9,7 @@ import pandas as pd
 
 from goldcheck.analysis.plain_columns import LabelColumn, find_variable
 from goldcheck.auditing.label_files import check_ids, labelled_rows
+from goldcheck.auditing.skips import count_skipped_rows
 from goldcheck.corpus.label_columns import human_labels, model_labels
 from goldcheck.corpus.periods import group_names
 from goldcheck.errors import InputError
@@ -23,7 +24,7 @@ from goldcheck.stats import (
 from goldcheck.stats.inputs import MISSING
 from goldcheck.stats.linking import Keys, Link, link_exactly, texts_link_more
 from goldcheck.stats.result import counted, named
-from goldcheck.stats.shares.correction import correct_sample
+from goldcheck.stats.shares.correction import correct_sample, could_be_moved
 from goldcheck.stats.shares.differences import Inference
 from goldcheck.stats.shares.frames import linked_sample
 from goldcheck.stats.shares.groups import correct_sample_by
@@ -86,6 +87,15 @@ class PlainFiles:
         )
         sample = linked_sample(variable.measures, *labels, rows, coded.get("stratum"), link.by)
         result, groups = correct_sample(sample, **options), None
+        gold = self._gold
+        n_skipped = count_skipped_rows(gold.labels, gold.empty, len(coded))
+        unknown = n_skipped / (n_skipped + len(gold.labels))
+        if n_skipped and could_be_moved(sample, unknown, result.estimator, result.conf):
+            raise InputError(
+                f"{gold.table.path.name}: {counted(n_skipped, 'row')} among the labelled ones "
+                "could move the shares beyond their intervals, since they have no label. Label "
+                "them, as uncodable if no category fits. If they were never drawn, remove them."
+            )
         if by:
             names = group_names(
                 model.table.column(by.column, "--by").str.strip(), by, as_options=True

@@ -82,10 +82,7 @@ class Results(Result):
     @property
     def table(self) -> pd.DataFrame:
         """Every variable's shares: corrected where there is an audit, else the model's own."""
-        tables = {
-            name: self.correction[name].table if name in self.correction else naive
-            for name, naive in self.shares.items()
-        }
+        tables = self.shares | {name: found.table for name, found in self.correction.items()}
         if not tables:
             return pd.DataFrame(columns=["variable", "category", "share_naive"])
         return pd.concat(tables, names=["variable"]).reset_index("variable").reset_index(drop=True)

@@ -84,7 +84,9 @@ def _responses(evidence: Evidence) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataF
 
 
 def _gold(evidence: Evidence) -> pd.DataFrame:
-    return _as_numbers(evidence.gold[list(evidence.scale)].dropna(how="all"))
+    return _as_numbers(
+        evidence.codebook.codable(evidence.gold)[list(evidence.scale)].dropna(how="all")
+    )
 
 
 def _as_numbers(labels: pd.DataFrame) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from goldcheck.analysis.analyses import Analysis
 from goldcheck.analysis.evidence import Evidence
+from goldcheck.analysis.withholding import LOPSIDED, is_lopsided, why_withheld
 from goldcheck.stats import (
     Correction,
     GroupShares,
@@ -22,7 +23,8 @@ from goldcheck.stats.survey.sample import Sample
 def _audited(evidence: Evidence) -> Iterator[tuple[str, Sample]]:
     """The variables for which the model labelled an audited unit. Excluded units are unparsed."""
     for name in evidence.codebook.variables:
-        if (sample := evidence.sample(name)).answered[sample.audited].any():
+        sample = evidence.sample(name)
+        if sample.answered[sample.audited].any() and not why_withheld(evidence, name):
             yield name, sample
 
 
@@ -62,7 +64,8 @@ def correct_groups(evidence: Evidence) -> dict[str, dict[str, GroupShares]]:
             for by in evidence.by
         }
         for name in evidence.codebook.variables
-        if evidence.progress.labels[name].notna().any()
+        if name in audited
+        or (evidence.progress.labels[name].notna().any() and not is_lopsided(evidence))
     }
 
 
@@ -71,6 +74,8 @@ def simulate_over_lambda(evidence: Evidence) -> dict[str, ShareGrid]:
 
 
 def naive_shares(evidence: Evidence) -> dict[str, pd.DataFrame]:
+    if is_lopsided(evidence):
+        return {}
     shares = {}
     for name, labels in evidence.progress.labels[evidence.progress.units["in_corpus"]].items():
         counts = labels.value_counts(sort=False)
@@ -82,6 +87,11 @@ def naive_shares(evidence: Evidence) -> dict[str, pd.DataFrame]:
 
 def _warnings(evidence: Evidence, corrections: dict[str, Correction]) -> Iterator[str]:
     gold = evidence.gold_details
+    if lopsided := is_lopsided(evidence) and not corrections:
+        yield f"The shares are withheld: {LOPSIDED}"
+    for name in evidence.codebook.variables:
+        if (why := why_withheld(evidence, name)) and not (lopsided and why == LOPSIDED):
+            yield f"The corrected shares of {name} are withheld: {why}"
     for name, correction in corrections.items():
         if correction.implausible:
             yield (
@@ -108,6 +118,7 @@ def _left_out(evidence: Evidence, corrections: dict[str, Correction]) -> Iterato
             # Where no test unit is scorable, the comparison says so.
             if (
                 name not in corrections
+                and not why_withheld(evidence, str(name))
                 and not evidence.progress.excluded[gold.dropna().index].all()
             ):
                 yield (

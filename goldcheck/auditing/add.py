@@ -12,10 +12,12 @@ from sqlalchemy import Connection
 from goldcheck.auditing import gate
 from goldcheck.auditing.adjudication import ITEM
 from goldcheck.auditing.blank_sheets import write_blind_sheet
-from goldcheck.auditing.design import load_design
+from goldcheck.auditing.design import by_variable, load_design
 from goldcheck.auditing.filled_sheets import Sheet, read_sheets
 from goldcheck.auditing.inputs import ingesting
 from goldcheck.auditing.label_files import LabelFile, check_ids
+from goldcheck.auditing.offers import with_codebooks
+from goldcheck.auditing.skips import skipped_cells
 from goldcheck.db import audits as audit_store
 from goldcheck.errors import InputError
 from goldcheck.stats import Reliability, Result
@@ -36,6 +38,8 @@ class AuditReturn(Result):
     n_gold: int
     n_unsettled: int
     n_unlabelled: int
+    n_skipped: dict[str, int]  # by variable
+    n_outdated: dict[str, int]
     complete: bool
     disagreements: Path | None
 
@@ -51,10 +55,20 @@ class AuditReturn(Result):
                 f"{counted(self.n_unlabelled, 'unit')}. Scores stay provisional until then. "
                 "`goldcheck audit draw` writes their sheet again, with today's wording."
             )
+        blocks += [
+            f"{name} was skipped in {counted(n, 'row')}. A blank can bias the shares: where no "
+            "category fits, write `uncodable`."
+            for name, n in self.n_skipped.items()
+        ]
+        blocks += [
+            f"{name} was labelled in {counted(n, 'row')} before its categories changed. Those "
+            "labels are kept and not used."
+            for name, n in self.n_outdated.items()
+        ]
         if self.disagreements:
             blocks.append(
-                f"The coders disagree on {counted(self.n_unsettled, 'unit')}, which are not gold "
-                f"yet. Settle them in {self.disagreements}, and add that sheet."
+                f"The coders disagree on {counted(self.n_unsettled, 'unit')}. Settle that in "
+                f"{self.disagreements}, and add that sheet. Until then, one coder's label counts."
             )
         return blocks
 
@@ -85,10 +99,12 @@ def add_sheets(
         alpha=alpha,
         gold_version=version,
         n_drawn=len(design.sample.index.union(awaited)),
-        n_gold=len(design.sample) - len(design.awaited),
+        n_gold=len(design.sample.index.difference(awaited).difference(disputes.index)),
         n_unsettled=len(disputes),
-        n_unlabelled=len(awaited.difference(disputes.index)),
-        complete=awaited.empty,
+        n_unlabelled=len(awaited),
+        n_skipped=by_variable(skipped_cells(study, design, units)),
+        n_outdated=by_variable(design.outdated),
+        complete=awaited.empty and disputes.empty,
         disagreements=to_settle,
     )
 
@@ -105,13 +121,13 @@ def _store(
     given = audit_store.load_sheet_rows(connection)
     given = pd.concat([drawn.reset_index()[~drawn.index.isin(given["unit_id"])], given])
     codings = [
-        _link(sheet.rows, units.loc[drawn.index.unique()], given).assign(
-            coder=sheet.coder, settles=sheet.settles
-        )
+        with_codebooks(
+            connection, study.codebook, _link(sheet.rows, units.loc[drawn.index.unique()], given)
+        ).assign(coder=sheet.coder, settles=sheet.settles)
         for sheet in sheets
     ]
     everything = pd.concat(codings).drop_duplicates()
-    if (twice := everything.duplicated([*ITEM, "coder", "settles"])).any():
+    if (twice := everything.duplicated([*ITEM, "coder", "settles", "codebook_id"])).any():
         first = everything[twice].iloc[0]
         who, remedy = f"of {first['coder']!r}", "Add each coder's sheet on its own, with `--coder`."
         if first["settles"]:

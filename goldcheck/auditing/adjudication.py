@@ -2,31 +2,35 @@
 
 from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
 
-from goldcheck.errors import InputError
 from goldcheck.stats import Reliability, krippendorff_alpha
 from goldcheck.study.codebook import Codebook
+from goldcheck.study.hashing import draw
+from goldcheck.study.variables import UNCODABLE
 
 ITEM = ["unit_id", "variable", "text_hash"]
 
 
-def settled_labels(codings: pd.DataFrame, codebook: Codebook, units: pd.DataFrame) -> pd.DataFrame:
-    """The latest ruling, or else the label that every coder gave."""
-    codings = as_spelt_today(codings, codebook)
-    labels = codings[~_is_open(codings)].sort_values("settles", kind="stable")
-    labels = labels.drop_duplicates(ITEM, keep="last")
-    for name, unknown in current(labels, units).query("~is_valid").groupby("variable")["label"]:
-        raise InputError(
-            f"{len(unknown):,} stored gold labels, such as {unknown.iloc[0]!r}, are no longer "
-            f"categories of {name}. Restore the codebook, or `audit add` the sheets relabelled."
-        )
-    return labels[[*ITEM, "label"]]
+def gold_of(codings: pd.DataFrame, units: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """The latest ruling, or else the coders' label. Where they differ, it is one's, by lot.
+
+    To leave a dispute out would take the hard cases out of the sample.
+    """
+    is_open = _is_open(codings)
+    disputed = codings[is_open].sort_values("label", kind="stable")
+    items = disputed.groupby(ITEM)["label"]
+    keys = disputed["unit_id"].map(units["key"]).astype("str") + "\0" + disputed["variable"]
+    lots = items.transform("size") * np.array(draw(seed, "dispute", keys)) // 1
+    settled = codings[~is_open].sort_values("settles", kind="stable")
+    return pd.concat(
+        [settled.drop_duplicates(ITEM, keep="last"), disputed[items.cumcount() == lots]]
+    )
 
 
-def disagreements(codings: pd.DataFrame, codebook: Codebook) -> pd.DataFrame:
+def disagreements(codings: pd.DataFrame) -> pd.DataFrame:
     """The codings of every label that the coders differ on and nobody has settled."""
-    codings = as_spelt_today(codings, codebook)
     return codings[_is_open(codings)]
 
 
@@ -44,6 +48,9 @@ def reliability(
     own = as_spelt_today(codings, codebook).query("is_valid")
     for name, variable in codebook.variables.items():
         rows = own[own["variable"] == name]
+        uncodable = variable.are_uncodable(rows["label"])
+        if name in ordinal:  # it has no place in the order
+            rows, uncodable = rows[~uncodable], uncodable[:0]
         if rows["unit_id"].duplicated().any():
             by_coder = rows.pivot(index="unit_id", columns="coder", values="label").add_prefix(
                 "by "
@@ -52,7 +59,7 @@ def reliability(
                 # In the order of entry, so that the same labels under other ids resample alike.
                 by_coder.loc[rows["unit_id"].unique()],
                 level="ordinal" if name in ordinal else "nominal",
-                categories=variable.measures,
+                categories=variable.measures + [UNCODABLE] * bool(uncodable.any()),
                 seed=seed,
             )
     return results
@@ -61,7 +68,7 @@ def reliability(
 def as_spelt_today(codings: pd.DataFrame, codebook: Codebook) -> pd.DataFrame:
     known = codings[codings["variable"].isin(list(codebook.variables))]
     labels = [
-        codebook.variables[name].match(label)
+        codebook.variables[name].match_coder(label)
         for name, label in zip(known["variable"], known["label"], strict=True)
     ]
     today = pd.Series(labels, known.index, "str")

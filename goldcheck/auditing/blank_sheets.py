@@ -3,17 +3,17 @@
 import itertools
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
 from goldcheck.auditing.filled_sheets import DISAGREEMENT
+from goldcheck.auditing.offers import MARK, mark_of, offer_units
+from goldcheck.auditing.sampling import sheet_order
 from goldcheck.corpus.reading import refuse_as_output
 from goldcheck.db.audits import add_sheet
 from goldcheck.db.units import load_texts
 from goldcheck.errors import InputError
 from goldcheck.study.codebook import Codebook
-from goldcheck.study.hashing import draw
 from goldcheck.study.settings import Study
 from goldcheck.tables.writing import add_worksheet, workbook, write_table, writing
 
@@ -36,11 +36,13 @@ def write_blind_sheet(
     elif out.exists():
         raise InputError(f"{out} exists, and may hold someone's labels. Choose another `--out`.")
     refuse_as_output(study, out)
-    units = units.iloc[np.argsort(draw(study.seed, "sheet", units["key"].tolist()))]
+    units = units.iloc[sheet_order(study, units["key"])]
     texts = load_texts(connection, units.index.tolist())
     rows = pd.DataFrame({"id": units["key"], "text": [texts[unit][0] for unit in units.index]})
     if disputes is not None:
         rows[study.codebook.unused_name(DISAGREEMENT)] = disputes
+    if offer_units(connection, study.codebook, units.index):
+        rows[study.codebook.unused_name(MARK)] = mark_of(study.codebook)
     add_sheet(connection, units)
     with writing(out) as draft:
         _write_sheet(rows, study.codebook, draft)
@@ -64,17 +66,17 @@ def _write_sheet(rows: pd.DataFrame, codebook: Codebook, path: Path) -> None:
         first = 2
         for column, variable in enumerate(codebook.variables.values(), len(rows.columns)):
             # A range, since a list written out in the rule is limited to 255 characters.
-            source = f"=Codebook!$B${first + 1}:$B${first + len(variable.choices)}"
+            source = f"=Codebook!$B${first + 1}:$B${first + len(variable.coder_choices)}"
             sheet.data_validation(
                 1, column, len(table), column, {"validate": "list", "source": source}
             )
-            first += 1 + len(variable.choices)
+            first += 1 + len(variable.coder_choices)
 
 
 def _codebook_table(codebook: Codebook) -> pd.DataFrame:
     rows = []
     for name, variable in codebook.variables.items():
         rows.append((name, "", variable.question))
-        rows += [("", category, meaning) for category, meaning in variable.choices.items()]
+        rows += [("", category, meaning) for category, meaning in variable.coder_choices.items()]
     rows += [("Rule", "", rule) for rule in (f"Each text is {codebook.unit}.", *codebook.rules)]
     return pd.DataFrame(rows, columns=["Question or rule", "Answer", "Meaning"])

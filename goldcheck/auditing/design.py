@@ -22,10 +22,10 @@ NEARLY_ALL = 0.95  # of a sheet, for it to count as returned
 @dataclass(frozen=True)
 class AuditDesign:
     history: pd.DataFrame  # the recorded chances, oldest first
-    frame: (
-        pd.DataFrame
-    )  # by unit, withdrawn ones too: cohort, audit_id, drawn_in, present, covered, test
+    # By unit, withdrawn ones too: cohort, audit_id, drawn_in, present, covered and test.
+    frame: pd.DataFrame
     labelled: pd.DataFrame  # by covered, drawn unit: whether it has a gold label, by variable
+    outdated: pd.DataFrame  # likewise: whether it has one for other categories only
     reworded: pd.Index  # the drawn units that an edit has left without a label
 
     @cached_property
@@ -107,7 +107,14 @@ def load_design(
         coded = gate.which_are_coded(connection).groupby(["unit_id", "variable"]).size()
         labelled &= coded.unstack().reindex_like(labelled).notna()
     history = history[history["cohort"].isin(first.index)]
-    return AuditDesign(history, frame, labelled.astype(bool), reworded)
+    outdated = gate.which_are_labelled(connection, version_id, outdated=True)
+    outdated = outdated.reindex(index=sample, columns=list(variables), fill_value=False)
+    return AuditDesign(history, frame, labelled.astype(bool), outdated.astype(bool), reworded)
+
+
+def by_variable(cells: pd.DataFrame) -> dict[str, int]:
+    """The count of true cells in each column that has any."""
+    return {str(name): int(n) for name, n in cells.sum().items() if n}
 
 
 def record_stratum(

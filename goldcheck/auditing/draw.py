@@ -82,7 +82,9 @@ def draw_audit(study: Study, n: int | None, stratify: str | None, out: Path | No
             ledger.append(
                 connection, "audit_drawn", None, audit=draw.audit_id, frame=n_frame, n=n_drawn
             )
-        wanted = wanted.union(design.reworded)
+        wanted = wanted.union(design.reworded).union(
+            design.sample.index[design.outdated.any(axis=1)]
+        )
         sheet = write_blind_sheet(connection, study, inputs.units.loc[wanted], name, out)
     return AuditDraw(
         audit=draw.audit_id or None,

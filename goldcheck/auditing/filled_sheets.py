@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from goldcheck.auditing.label_files import LabelFile, labelled_rows
-from goldcheck.corpus.label_columns import human_labels
+from goldcheck.corpus.label_columns import coder_labels
 from goldcheck.errors import InputError
 from goldcheck.study.settings import Study
 from goldcheck.tables.reading import read_table
@@ -39,7 +39,7 @@ def read_sheets(
         tables = {str(n): replace(table, frame=rows) for n, rows in table.frame.groupby(names)}
     id_name, parts = "id" if table.find("id") else study.corpus.id, {}
     for who, own in tables.items():
-        labels = {name: human_labels(own, name, variable) for name, variable in variables.items()}
+        labels = coder_labels(own, variables, {})
         parts[who] = labelled_rows(own, labels, id_name, study.corpus.text)
     if all(rows.labels.empty for rows in parts.values()):
         raise InputError(f"{path}: no row has a label. Was the sheet saved after it was filled?")

@@ -12,9 +12,11 @@ from sqlalchemy import Connection
 
 from goldcheck.auditing import adjudication
 from goldcheck.auditing.adjudication import ITEM
+from goldcheck.auditing.offers import are_outdated, with_codebooks
 from goldcheck.db import ledger, sealed
 from goldcheck.db.database import Database, Row
 from goldcheck.stats import Reliability
+from goldcheck.study.codebook import Codebook
 from goldcheck.study.hashing import fingerprint
 from goldcheck.study.settings import Study
 
@@ -29,7 +31,13 @@ class CoderSummary:
 
 
 def look_at_test_labels(
-    db: Database, version_id: int, run_id: int, units: pd.DataFrame, purpose: str, **subject: object
+    db: Database,
+    codebook: Codebook,
+    version_id: int,
+    run_id: int,
+    units: pd.DataFrame,
+    purpose: str,
+    **subject: object,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The gold labels of the test split, and the coders' own labels, for these units."""
     with db.write() as connection:  # committed first, so that a crash cannot hide the look
@@ -37,7 +45,9 @@ def look_at_test_labels(
         ledger.record_look(connection, run_id, purpose, gold=gold, **subject)
     with db.read() as connection:
         labels = sealed.load_labels(connection, version_id, "test")
-        return labels[labels.index.isin(units.index)], _codings(connection, units).query("~settles")
+        return labels[labels.index.isin(units.index)], _codings(connection, codebook, units).query(
+            "~settles"
+        )
 
 
 def disputes_after_adding(
@@ -45,16 +55,18 @@ def disputes_after_adding(
 ) -> pd.DataFrame:
     """Records that `n` labels came in, and returns those that still need a ruling."""
     ledger.append(connection, "audit_added", None, n=n, version=version_id)
-    return adjudication.disagreements(_codings(connection, units), study.codebook)
+    return adjudication.disagreements(_codings(connection, study.codebook, units))
 
 
-def dev_labels(connection: Connection, version_id: int | None) -> pd.DataFrame:
-    return sealed.load_labels(connection, version_id, "dev")
+def dev_labels(connection: Connection, codebook: Codebook, version_id: int | None) -> pd.DataFrame:
+    return codebook.codable(sealed.load_labels(connection, version_id, "dev")).dropna(how="all")
 
 
-def which_are_labelled(connection: Connection, version_id: int | None) -> pd.DataFrame:
+def which_are_labelled(
+    connection: Connection, version_id: int | None, *, outdated: bool = False
+) -> pd.DataFrame:
     """A column of booleans for each variable, indexed by unit."""
-    return sealed.load_labels(connection, version_id, "dev", "test").notna()
+    return sealed.load_labels(connection, version_id, "dev", "test", outdated=outdated).notna()
 
 
 def which_are_coded(connection: Connection) -> pd.DataFrame:
@@ -72,11 +84,11 @@ def describe_version(connection: Connection, version_id: int) -> Row:
 
 
 def describe_coders(connection: Connection, study: Study, units: pd.DataFrame) -> CoderSummary:
-    codings = _codings(connection, units)
+    codings = _codings(connection, study.codebook, units)
     own = codings[~codings["settles"]]
     return CoderSummary(
         int(own["coder"].nunique()),
-        pd.Index(adjudication.disagreements(codings, study.codebook)["unit_id"].unique()),
+        pd.Index(adjudication.disagreements(codings)["unit_id"].unique()),
         adjudication.reliability(own, study.codebook, study.gold.ordinal, study.seed),
     )
 
@@ -85,8 +97,8 @@ def likeness_to_coders(connection: Connection, study: Study, rows: pd.DataFrame)
     """For each stored coder: the `size` of their overlap with these codings, and `mean` match."""
     stored = adjudication.as_spelt_today(sealed.load_codings(connection), study.codebook)
     stored = stored.query("is_valid and not settles")
-    both = stored.merge(rows[[*ITEM, "label"]], on=ITEM)
-    alike = (both["label_x"] == both["label_y"]).groupby(both["coder"]).agg(["size", "mean"])
+    both = stored.merge(rows, on=[*ITEM, "codebook_id"], suffixes=("", "_new"))
+    alike = (both["label"] == both["label_new"]).groupby(both["coder"]).agg(["size", "mean"])
     return alike.reindex(stored["coder"].unique(), fill_value=0)
 
 
@@ -117,14 +129,21 @@ def store_gold(
     from_file: pd.DataFrame | None,
     details: Row,
 ) -> int | None:
-    """The version that holds the file's labels and the coders' settled ones. New if they are."""
-    settled = adjudication.settled_labels(sealed.load_codings(connection), study.codebook, units)
-    labels = pd.concat([settled, from_file], ignore_index=True)
+    """The version that holds the file's labels and the coders'. New if they are."""
+    codings = _standing(connection, study.codebook)
+    parts = [
+        codings[codings["outdated"]],
+        adjudication.gold_of(codings[~codings["outdated"]], units, study.seed),
+    ]
+    if from_file is not None:
+        from_file = with_codebooks(connection, study.codebook, from_file).assign(coder="")
+        parts.append(_as_of_today(connection, study.codebook, from_file))
+    labels = pd.concat(parts, ignore_index=True)
     if labels.empty:
         return None
-    # A label for the present wording comes first, and then the file's.
+    # A label for the present wording comes first, then one for today's categories, then the file's.
     labels["fresh"] = labels["text_hash"] == units["text_hash"][labels["unit_id"]].to_numpy()
-    labels = labels.sort_values("fresh", kind="stable")
+    labels = labels.sort_values(["fresh", "outdated"], ascending=[True, False], kind="stable")
     labels = labels.drop_duplicates(["unit_id", "variable"], keep="last")
     stale = np.unique(labels["unit_id"][~labels["fresh"]])
     current = units.loc[np.setdiff1d(labels["unit_id"], stale)]
@@ -136,8 +155,9 @@ def store_gold(
         "stale_ids": units["key"][stale[:STALE_IDS_LISTED]].tolist(),
         "n_withdrawn": int(current["withdrawn"].sum()),
     }
-    labels = labels[list(sealed.LABEL)].sort_values(["unit_id", "variable"])
-    gold, latest = fingerprint(labels.to_numpy().tolist()), sealed.get_version(connection)
+    labels = labels[[*sealed.LABEL, "outdated"]].sort_values(["unit_id", "variable"])
+    content = labels if labels["outdated"].any() else labels[list(sealed.LABEL)]
+    gold, latest = fingerprint(content.to_numpy().tolist()), sealed.get_version(connection)
     if (latest.get("hash"), latest.get("details")) == (gold, details):
         return int(latest["id"])
     version_id = sealed.add_version(connection, labels, hash=gold, details=details)
@@ -146,6 +166,19 @@ def store_gold(
     return version_id
 
 
-def _codings(connection: Connection, units: pd.DataFrame) -> pd.DataFrame:
-    codings = sealed.load_codings(connection)
-    return adjudication.current(codings[codings["unit_id"].isin(units.index)], units)
+def _as_of_today(connection: Connection, codebook: Codebook, labels: pd.DataFrame) -> pd.DataFrame:
+    labels = adjudication.as_spelt_today(labels, codebook)
+    return labels.assign(outdated=are_outdated(connection, codebook, labels))
+
+
+def _standing(connection: Connection, codebook: Codebook) -> pd.DataFrame:
+    """Each coder's latest label for each wording, of those for today's categories if any are."""
+    codings = _as_of_today(connection, codebook, sealed.load_codings(connection))
+    codings = codings.sort_values("outdated", ascending=False, kind="stable")
+    return codings.drop_duplicates([*ITEM, "coder", "settles"], keep="last")
+
+
+def _codings(connection: Connection, codebook: Codebook, units: pd.DataFrame) -> pd.DataFrame:
+    codings = _standing(connection, codebook)
+    usable = codings["unit_id"].isin(units.index) & ~codings["outdated"]
+    return adjudication.current(codings[usable], units)

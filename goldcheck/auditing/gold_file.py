@@ -11,6 +11,7 @@ from goldcheck.auditing.design import NEARLY_ALL
 from goldcheck.auditing.gold_frame import frame_gold_file
 from goldcheck.auditing.label_files import LabelFile, check_ids
 from goldcheck.auditing.sampling import splits_by_lot
+from goldcheck.auditing.skips import count_skipped_rows
 from goldcheck.corpus.ingest import ingest_outside_texts
 from goldcheck.corpus.reading import text_key
 from goldcheck.db.units import set_splits, update_units
@@ -79,6 +80,10 @@ def ingest_gold(
         "n_split_kept": n_kept,
         "frame_assumed": assumed,
     }
+    if settings.sample == "random":
+        n_units = int((units["ingest_id"] <= linked["ingest_id"].max()).sum())
+        if n_skipped := count_skipped_rows(file.labels, file.empty, n_units):
+            details["n_rows_skipped"] = n_skipped
     return gate.store_gold(connection, study, units, labels, details), units
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from goldcheck.auditing.gold_file import ingest_gold
 from goldcheck.auditing.label_files import read_gold
+from goldcheck.auditing.offers import offer_units
 from goldcheck.corpus.baseline import Baseline, read_baseline
 from goldcheck.corpus.ingest import ingest_corpus
 from goldcheck.corpus.reading import read_corpus
@@ -57,6 +58,7 @@ def ingesting(
             raise locks.already_running(db)
         ingest_id, units = ingest_corpus(connection, study, corpus)
         del corpus  # the texts are in the database now
+        offer_units(connection, study.codebook, units.index[:0])  # records its categories
         before_gold(connection, units)
         version_id, units = ingest_gold(connection, study, gold, units, ingest_id)
         yield connection, Inputs(db, study, baseline, ingest_id, version_id, units)

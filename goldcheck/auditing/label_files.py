@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from goldcheck.corpus.label_columns import human_labels
+from goldcheck.auditing.offers import MARK
+from goldcheck.corpus.label_columns import coder_labels, human_labels
 from goldcheck.corpus.reading import text_hashes
 from goldcheck.errors import InputError
 from goldcheck.stats.inputs import MISSING
@@ -13,6 +14,7 @@ from goldcheck.stats.linking import Keys, Link, find
 from goldcheck.study.settings import Study
 from goldcheck.study.variables import Variable
 from goldcheck.tables.reading import Table, read_table
+from goldcheck.tables.spelling import unused_name
 from goldcheck.tables.writing import unguarded
 
 SPLITS = Variable(question="Which split?", categories={"dev": "", "test": ""})
@@ -29,7 +31,12 @@ class LabelFile:
     ids: "pd.Series[str] | None"
     texts: "pd.Series[str] | None"
     splits: "pd.Series[str] | None"
-    n_unlabelled: int
+    marks: "pd.Series[str]"  # of the codebook that a row was labelled with, or empty
+    empty: "pd.Series[bool]"  # for all the file's rows
+
+    @property
+    def n_unlabelled(self) -> int:
+        return int(self.empty.sum())
 
     def text_hashes(self, known: "pd.Series[int]") -> "pd.Series[int]":
         """Missing where the file does not say which wording was labelled.
@@ -63,10 +70,11 @@ class LabelFile:
         return replace(keys, ids=ids)
 
     def long_labels(self, link: Link, units: pd.DataFrame, hashes: pd.Series) -> pd.DataFrame:
-        """A row for each label of a linked unit: unit_id, text_hash, variable and label."""
+        """A row for each label of a linked unit: unit_id, text_hash, mark, variable, label."""
         linked = link.positions != MISSING
         index = pd.MultiIndex.from_arrays(
-            [units.index[link.positions[linked]], hashes[linked]], names=["unit_id", "text_hash"]
+            [units.index[link.positions[linked]], hashes[linked], self.marks[linked]],
+            names=["unit_id", "text_hash", "mark"],
         )
         by_variable = {name: c[linked].set_axis(index) for name, c in self.labels.items()}
         labels: pd.Series = pd.concat(by_variable, names=["variable"])
@@ -92,10 +100,7 @@ def read_gold(study: Study) -> LabelFile | None:
     table = read_table(
         settings.path, expect=[*columns.values()], encoding=settings.encoding, sheet=settings.sheet
     )
-    labels = {
-        name: human_labels(table, column, variables[name], "[gold] columns")
-        for name, column in columns.items()
-    }
+    labels = coder_labels(table, variables, columns, "[gold] columns")
     return labelled_rows(table, labels, study.corpus.id, study.corpus.text)
 
 
@@ -124,13 +129,15 @@ def labelled_rows(
     ids = table.column(id_column).str.strip() if id_column else None
     if linked and id_column and not _look_rounded(table.column(id_column)).any():  # those repeat
         ids = table.ids(id_column)
+    mark = rest.find(unused_name(MARK, labels, "_goldcheck"))
     return LabelFile(
         table=table,
         labels=frame[labelled],
         ids=ids,
         texts=table.column(text_column) if text_column else None,
         splits=human_labels(table, "split", SPLITS) if rest.find("split") else None,
-        n_unlabelled=int((~labelled).sum()),
+        marks=rest.column(mark).str.strip() if mark else pd.Series("", others.index),
+        empty=~labelled,
     )
 
 

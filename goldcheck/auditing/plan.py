@@ -67,10 +67,10 @@ def plan_study_audit(study: Study, width: float, accuracy: float | None) -> Stud
 
 
 def _dev_pairs(connection: Connection, study: Study, inputs: Inputs) -> dict[str, dict[str, Any]]:
-    gold = dev_labels(connection, inputs.gold_version_id)
+    gold = dev_labels(connection, study.codebook, inputs.gold_version_id)
     locked = runs.lock_protocol(connection, study)
     progress = load_progress(connection, locked, inputs.units.loc[gold.index])
-    gold = gold.reindex(columns=progress.labels.columns)[~progress.excluded]
+    gold = gold[~progress.excluded]
     if gold.notna().sum().min() == 0:
         raise InputError(
             "No dev unit has both a gold label and one from this protocol. Run `goldcheck tune` "

@@ -67,3 +67,8 @@ class Lottery:
 
     def _splits(self, units: pd.DataFrame, drawn: pd.Index) -> "pd.Series[str]":
         return splits_by_lot(self.study, units["key"][drawn])
+
+
+def sheet_order(study: Study, keys: "pd.Series[str]") -> np.ndarray:
+    """The seeded random order of the rows of every sheet, as positions in `keys`."""
+    return np.argsort(draw(study.seed, "sheet", keys.tolist()))

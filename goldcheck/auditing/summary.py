@@ -1,13 +1,15 @@
 """What the results say about the human labels and how they were sampled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import pandas as pd
 from sqlalchemy import Connection
 
 from goldcheck.auditing import gate
-from goldcheck.auditing.design import AuditDesign
+from goldcheck.auditing.design import AuditDesign, by_variable
+from goldcheck.auditing.offers import mark_of
+from goldcheck.auditing.skips import skipped_cells
 from goldcheck.db.audits import list_audits
 from goldcheck.json_view import JsonView
 from goldcheck.stats import Reliability
@@ -61,6 +63,13 @@ class GoldSummary(JsonView):
     n_drawn: int
     n_awaited: int  # drawn, and not labelled yet
     n_unsettled: int  # the coders disagree
+    n_skipped: dict[str, int] = field(default_factory=dict)  # these four by variable
+    share_skipped: dict[str, float] = field(
+        default_factory=dict
+    )  # of the corpus that they stand for
+    n_outdated: dict[str, int] = field(default_factory=dict)  # labelled for other categories
+    n_to_relabel: dict[str, int] = field(default_factory=dict)  # the drawn ones of those
+    codebook_mark: str = ""
     n_coders: int
     alpha: dict[str, Reliability]
     strata: list[StratumSummary]
@@ -90,13 +99,28 @@ def summarise_gold(
     awaited = design.awaited.difference(design.sample.index[from_file])
     by_hand = units.index[units["in_corpus"] & units["split_by_hand"]]
     labellers = ("model", "baseline") if study.baseline else ("model",)
+    version, skipped = (
+        gate.describe_version(connection, version_id),
+        skipped_cells(study, design, units),
+    )
+    n_rows = version.pop("n_rows_skipped", 0)  # of the gold file, whose units are in no sample
+    n_skipped = {str(name): int(n) + n_rows for name, n in skipped.sum().items() if n or n_rows}
+    seen = 1 - n_rows / (n_rows + from_file.sum() or 1)
+    outdated = gate.which_are_labelled(connection, version_id, outdated=True)
     return GoldSummary(
         **study.gold.model_dump(include={"labelled_by", "status", "independent_of"}),
         not_independent_of=tuple(who for who in labellers if who not in study.gold.independent_of),
-        **gate.describe_version(connection, version_id),
+        **version,
         n_drawn=len(design.sample),
-        n_awaited=len(awaited.difference(coders.unsettled)),
+        n_awaited=len(awaited),
         n_unsettled=len(coders.unsettled),
+        n_skipped=n_skipped,
+        share_skipped={
+            name: 1 - seen * (1 - _weighted(design, skipped[name])) for name in n_skipped
+        },
+        n_outdated=by_variable(outdated),
+        n_to_relabel=by_variable(design.outdated),
+        codebook_mark=mark_of(study.codebook),
         n_coders=coders.n_coders,
         alpha=coders.alpha,
         strata=_strata(design),
@@ -108,6 +132,13 @@ def summarise_gold(
             and (fault == "forced_splits" or "cancelled" not in audit["details"])
         ),
     )
+
+
+def _weighted(design: AuditDesign, skipped: "pd.Series[bool]") -> float:
+    """The weighted share of skips among the test units that the coders have reached."""
+    reached = design.sample["test"] & (skipped | design.labelled[skipped.name])
+    weights = 1 / design.units["test_chance"][reached.index[reached]]
+    return float(weights[skipped[reached]].sum() / (weights.sum() or 1))
 
 
 def _strata(design: AuditDesign) -> list[StratumSummary]:

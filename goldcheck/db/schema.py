@@ -12,6 +12,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
 )
 
 REVISION = "0002"
@@ -105,6 +106,20 @@ sheet_rows = Table(
     sqlite_with_rowid=False,
 )
 
+codebooks = Table(
+    "codebooks",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("categories", Json, nullable=False),  # by variable
+)
+
+offers = Table(
+    "offers",
+    metadata,
+    Column("unit_id", ForeignKey("units.id"), primary_key=True),
+    Column("codebook_id", Integer, nullable=False),  # with which it first went to a coder
+)
+
 codings = Table(
     "codings",
     metadata,
@@ -116,6 +131,7 @@ codings = Table(
     Column("variable", Text, nullable=False),
     Column("label", Text, nullable=False),
     Column("text_hash", BigInteger, nullable=False),
+    Column("codebook_id", Integer, nullable=False, server_default="1"),
 )
 
 gold_versions = Table(
@@ -135,6 +151,7 @@ gold_labels = Table(
     Column("variable", Text, primary_key=True),
     Column("label", Text, nullable=False),
     Column("text_hash", BigInteger, nullable=False),  # the wording that was labelled
+    Column("outdated", Boolean, nullable=False, server_default=false()),  # for other categories
 )
 
 protocols = Table(

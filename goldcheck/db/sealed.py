@@ -9,7 +9,7 @@ from goldcheck.db.database import Row, now
 from goldcheck.db.schema import codings, gold_labels, gold_versions, units
 
 LABEL = {"unit_id": "int64", "variable": "str", "label": "str", "text_hash": "int64"}
-CODING = {"coder": "str", "settles": "bool", **LABEL}
+CODING = {"coder": "str", "settles": "bool", "codebook_id": "int64", **LABEL}
 
 
 def get_version(connection: Connection, version_id: int | None = None) -> Row:
@@ -35,13 +35,16 @@ def label_history(connection: Connection) -> pd.DataFrame:
     return history.drop_duplicates(["unit_id", "variable", "label"], keep="last")
 
 
-def load_labels(connection: Connection, version_id: int | None, *splits: str) -> pd.DataFrame:
+def load_labels(
+    connection: Connection, version_id: int | None, *splits: str, outdated: bool = False
+) -> pd.DataFrame:
     """A column for each variable, indexed by unit. Leaves out stale labels and withdrawn units."""
     query = (
         sa.select(*(gold_labels.c[name] for name in LABEL))
         .join(units)
         .where(gold_labels.c.version_id == version_id, units.c.split.in_(splits))
         .where(gold_labels.c.text_hash == units.c.text_hash, ~units.c.withdrawn)
+        .where(gold_labels.c.outdated == outdated)
     )
     labels = read_frame(connection, query, LABEL)
     return labels.pivot(index="unit_id", columns="variable", values="label")
@@ -52,7 +55,7 @@ def add_codings(connection: Connection, rows: pd.DataFrame) -> None:
 
 
 def load_codings(connection: Connection) -> pd.DataFrame:
-    """Each coder's latest label for each wording, oldest first."""
+    """Each coder's latest label for each wording and codebook, oldest first."""
     query = sa.select(*(codings.c[name] for name in CODING)).order_by(codings.c.id)
     history = read_frame(connection, query, CODING)
     return history.drop_duplicates([name for name in CODING if name != "label"], keep="last")

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from goldcheck.analysis.evidence import Evidence
 from goldcheck.analysis.gather import gather_evidence
+from goldcheck.analysis.withholding import why_withheld
 from goldcheck.coding.job import Job
 from goldcheck.corpus.progress import Progress
 from goldcheck.corpus.reading import read_corpus_tables, refuse_as_output, text_hashes, text_keys
@@ -96,4 +98,6 @@ def _gold(evidence: Evidence) -> dict[str, pd.Series]:
     for name in evidence.codebook.variables:
         columns[f"{name}_gold"] = evidence.gold[name]
         columns[f"{name}_inclusion"] = evidence.chances(name)
+        if why_withheld(evidence, name):  # no other tool should weight these labels either
+            columns[f"{name}_inclusion"] *= np.nan
     return columns

@@ -24,7 +24,7 @@ def last_job(study: Study, *, with_gold: bool) -> Iterator[Job]:
                 load_units(connection),
             )
             since = ledger.events_since(connection, run["id"])
-        if with_gold and since & {"gold_stored", "audit_framed", "audit_added"}:
+        if with_gold and since & {"gold_stored", "audit_framed", "audit_added", "audit_cancelled"}:
             raise InputError(
                 "The gold labels have changed since the last run. `goldcheck run` first."
             )

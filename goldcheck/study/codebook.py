@@ -1,12 +1,15 @@
 """The codebook: what is asked of each text, and the prompt and answer schema that ask it."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, model_validator
 
 from goldcheck.study.section import Name, Section
 from goldcheck.study.variables import Variable
 from goldcheck.tables.spelling import fold, unused_name
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_CATEGORIES = 1000  # over all variables: the most enum values that OpenAI takes in a schema
 RESERVED_NAMES = {
@@ -33,6 +36,13 @@ class Codebook(Section):
     def unused_name(self, name: str) -> str:
         """The name for a column of ours that stands beside those of the variables."""
         return unused_name(name, self.variables, "_goldcheck")
+
+    def codable(self, gold: "pd.DataFrame") -> "pd.DataFrame":
+        """A column for each variable, missing where there is no answer to score a labeller on."""
+        gold = gold.reindex(columns=list(self.variables))
+        for name, variable in self.variables.items():
+            gold[name] = gold[name].mask(variable.are_uncodable(gold[name]))
+        return gold
 
     def instructions(self) -> str:
         parts = [

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from goldcheck.stats.inputs import Ints
 
 YES_NO = {"yes": "", "no": ""}
+UNCODABLE = "uncodable"  # a coder's label, which the model is not offered
 _CATEGORIES_LISTED = 6
 
 
@@ -54,6 +55,12 @@ class Variable(Section):
         """What the model and the coders choose from, with the meaning of each."""
         return self.categories
 
+    @property
+    def coder_choices(self) -> dict[str, str]:
+        if self.match(UNCODABLE):
+            return self.choices
+        return self.choices | {UNCODABLE: "No answer fits this text. Use it in place of a blank."}
+
     def answer_instructions(self) -> list[str]:
         lines = [
             f"- {c}: {meaning}" if meaning else f"- {c}" for c, meaning in self.choices.items()
@@ -75,6 +82,13 @@ class Variable(Section):
         if label in self.categories:
             return label
         return yes_no(label) if self.is_yes_no else self._by_spelling.get(fold(label))
+
+    def match_coder(self, label: str) -> str | None:
+        return self.match(label) or (UNCODABLE if fold(label) == UNCODABLE else None)
+
+    def are_uncodable(self, labels: "pd.Series[str]") -> "pd.Series[bool]":
+        """A category of that name is an answer like any other."""
+        return (labels == UNCODABLE) & (UNCODABLE not in self.choices)
 
     def why_not(self, label: str) -> str:
         """Completes a message that quotes a label which `match` refuses."""

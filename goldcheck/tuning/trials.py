@@ -61,7 +61,7 @@ def start_trials(
 ) -> Iterator[tuple[Trials, list[Plan]]]:
     """Every protocol and key is checked before the first request."""
     with ingesting(study, preview=preview) as (connection, inputs):
-        gold = dev_labels(connection, inputs.gold_version_id)
+        gold = dev_labels(connection, study.codebook, inputs.gold_version_id)
         if gold.empty:
             raise InputError(
                 f"{study.path} has no dev labels to tune on. Label a sheet from "
@@ -69,7 +69,7 @@ def start_trials(
             )
         units = inputs.units.loc[gold.index]
         units = pilot.choose(study, units) if pilot else units
-        gold = gold.reindex(units.index, columns=list(study.codebook.variables))
+        gold = gold.loc[units.index]
         trials = Trials(replace(inputs, units=units), candidates, gold)
         plans = [trials.plan(connection, candidate) for candidate in candidates]
         if not preview:

@@ -43,6 +43,7 @@ def test_whatever_shows_a_test_label_writes_to_the_ledger(tmp_path):
             "text_hash": 0,
             "coder": "c",
             "settles": False,
+            "codebook_id": 1,
         }
     )
     with open_database(study) as db, db.connect() as connection:
@@ -52,6 +53,8 @@ def test_whatever_shows_a_test_label_writes_to_the_ledger(tmp_path):
             "labels": rows[["unit_id", "variable", "label", "text_hash"]],
             "from_file": None,
             "details": {},
+            "codebook": study.codebook,
+            "outdated": False,
         }
         for name, function in inspect.getmembers(gate, inspect.isfunction):
             if function.__module__ == gate.__name__ and not name.startswith("_"):

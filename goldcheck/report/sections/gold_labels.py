@@ -95,7 +95,12 @@ def _facts(gold: GoldSummary) -> Iterator[tuple[str, Text]]:
         yield "Awaited", f"A label for {n:,} of the {counted(gold.n_drawn, 'drawn unit')}"
     if n := gold.n_unsettled:
         disputed = f"The coders' disagreement on {counted(n, 'unit')}"
-        yield "Unsettled", f"{disputed}; a disputed label is not gold"
+        yield "Unsettled", f"{disputed}; one coder's label counts, chosen by the seed"
+    if gold.n_skipped:
+        yield (
+            "Skipped",
+            joined([f"{name} in {counted(n, 'row')}" for name, n in gold.n_skipped.items()]),
+        )
     if who := " and the ".join(gold.independent_of):
         yield "Independent of", f"The {who}, as the study file declares"
     yield f"Version {gold.version}", Span("code", gold.hash)

@@ -142,7 +142,7 @@ def _gold(results: Results) -> Iterator[str]:
     yield from (list(coder_agreement(gold)) or ["No agreement between coders is on record."])
     gaps = {
         "a label is still awaited for {}": gold.n_awaited,
-        "the coders' disagreement on {} is unsettled": gold.n_unsettled,
+        "the coders' disagreement on {} is unsettled (decided by lot)": gold.n_unsettled,
     }
     if unfinished := joined([gap.format(counted(n, "unit")) for gap, n in gaps.items() if n]):
         yield f"The audit is unfinished: {unfinished}."

@@ -164,6 +164,15 @@ def correct_sample(
     return replace(result, notes=notes)
 
 
+def could_be_moved(
+    sample: Sample, unknown: float, estimator: Estimator, conf: float = 0.95
+) -> bool:
+    """Whether an `unknown` share of the corpus could take a share past its limits (Manski)."""
+    share, _, low, high = Estimators.of(sample.parsed(), conf).shares(estimator)
+    known = share * (1 - unknown)
+    return bool(((known < low - ROUNDING) | (known + unknown > high + ROUNDING)).any())
+
+
 def misses(shares: pd.DataFrame) -> "pd.Series[bool]":
     """Whether the model's own share lies outside the interval of the corrected one."""
     naive = shares["share_naive"]

@@ -1,5 +1,6 @@
-"""Record each cohort's stratum and chance, which format 0001 worked out from labels and rates."""
+"""Record each cohort's stratum and chance, and the categories that the coders chose from."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +13,11 @@ down_revision = "0001"
 audits = sa.table(
     "audits", *map(sa.column, ["id", "at", "kind", "ingest_id"]), sa.column("details", sa.JSON)
 )
-ledger = sa.table("ledger", sa.column("event"), sa.column("details", sa.JSON))
+ledger = sa.table("ledger", *map(sa.column, ["event", "run_id"]), sa.column("details", sa.JSON))
+OFFERED_BY = {
+    "audit_drawn": "SELECT unit_id FROM frames WHERE drawn_in = :audit",
+    "gold_stored": "SELECT unit_id FROM gold_labels WHERE version_id = :version",
+}
 FRAMED = "frames f JOIN strata s ON s.id = f.stratum_id JOIN units u ON u.id = f.unit_id"
 
 
@@ -61,12 +66,57 @@ def upgrade() -> None:
         "UPDATE units SET split = NULL WHERE split IS NOT NULL "
         "AND id NOT IN (SELECT unit_id FROM sheet_rows UNION SELECT unit_id FROM gold_labels)"
     )
+    _record_offers()
     op.drop_table("frames")
     op.drop_table("strata")
 
 
 def _query(sql: str, **parameters: Any) -> Any:
     return op.get_bind().execute(sa.text(sql), parameters)
+
+
+def _record_offers() -> None:
+    """The coders had the categories of the run after the draw or gold file, or of the last one."""
+    codebooks = op.create_table(
+        "codebooks",
+        sa.Column("id", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("categories", sa.JSON(), nullable=False),
+    )
+    offers = op.create_table(
+        "offers",
+        sa.Column("unit_id", sa.Integer(), sa.ForeignKey("units.id"), primary_key=True),
+        sa.Column("codebook_id", sa.Integer(), nullable=False),
+    )
+    op.add_column(
+        "codings", sa.Column("codebook_id", sa.Integer(), nullable=False, server_default="1")
+    )
+    op.add_column(
+        "gold_labels",
+        sa.Column("outdated", sa.Boolean(), nullable=False, server_default=sa.false()),
+    )
+    known: list[dict[str, list[str]]] = []
+    of_run = {}
+    of_runs = "runs r JOIN protocols p ON p.id = r.protocol_id WHERE kind <> 'tune' ORDER BY r.id"
+    for run, content in _query(f"SELECT r.id, content FROM {of_runs}"):
+        variables = json.loads(content)["codebook"]["variables"]
+        categories = {name: sorted(variable["categories"]) for name, variable in variables.items()}
+        known += [categories] * (categories not in known)
+        of_run[run] = known.index(categories) + 1
+    op.bulk_insert(codebooks, [{"id": n, "categories": c} for n, c in enumerate(known, 1)])
+    # With no run yet, the next codebook to be recorded is number 1.
+    first: dict[int, int] = {}
+    number = of_run[max(of_run)] if of_run else 1
+    for event, run, details in (
+        op.get_bind().execute(ledger.select().order_by(sa.column("id").desc())).all()
+    ):
+        number = of_run.get(run, number)
+        if sql := OFFERED_BY.get(event):
+            first |= dict.fromkeys(_query(sql, **details).scalars(), number)
+    op.bulk_insert(offers, [{"unit_id": unit, "codebook_id": n} for unit, n in first.items()])
+    op.execute(
+        "UPDATE codings SET codebook_id = "
+        "coalesce((SELECT codebook_id FROM offers WHERE unit_id = codings.unit_id), 1)"
+    )
 
 
 def _history(every: Any) -> list[dict[str, Any]]:

@@ -1,0 +1,116 @@
+"""A human label counts only for the categories that its coder had."""
+
+import pytest
+
+import goldcheck
+from goldcheck import audit
+from tests.report.reading import everywhere
+from tests.sheets import fill, read_sheet
+from tests.studies import TOPICS, edit, make_study, read_csv, run_plain, write_csv
+
+WITHOUT_TAX = ["health", "none"]
+WITHHELD = "The corrected shares of topic are withheld: its categories have changed"
+
+
+def offer(study, categories):
+    return edit(study, codebook={"variables": {"topic": {"categories": categories}}})
+
+
+def without_tax(row):
+    return row["text"].split()[0].replace("tax", "none")
+
+
+def shares(results):
+    return results.correction["topic"].table.set_index("category")["share_corrected"].to_dict()
+
+
+def study_of(folder, categories, **changes):
+    settings = {"gold": {"path": None, "sample": None}, "model": {"provider": "column"}}
+    return offer(make_study(folder, n=300, baseline=None, **settings | changes), categories)
+
+
+@pytest.mark.parametrize("added", ["after the labels", "while the sheet is out"])
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+def test_an_added_category_is_corrected_only_once_the_same_units_are_relabelled(
+    tmp_path, database, added, ending
+):
+    study = study_of(tmp_path, WITHOUT_TAX, database=database)
+    first = audit.draw(study, 90, out=tmp_path / f"first.{ending}").sheet
+    if added == "after the labels":
+        audit.add(study, fill(first, without_tax), coder="a")
+        assert "topic" in run_plain(study).correction
+    offer(study, TOPICS)
+    returned = audit.add(study, fill(first, without_tax), coder="a")
+    assert (returned.n_outdated, returned.n_gold, returned.n_skipped) == ({"topic": 90}, 0, {})
+    results = run_plain(study)
+    assert results.correction == results.lambda_grid == results.comparison == {}
+    assert all(WITHHELD in shown for shown in everywhere(results))
+    assert goldcheck.verify(goldcheck.bundle(study)["path"]).verified
+
+    again = audit.draw(study, out=tmp_path / f"again.{ending}").sheet
+    rows = read_sheet(again)
+    assert [row["id"] for row in rows] == [row["id"] for row in read_sheet(first)]
+    half = fill(again, lambda row: row["text"].split()[0] if row in rows[:45] else None)
+    audit.add(study, half, coder="b")
+    assert "the 45 units to label again" in str(run_plain(study))
+    returned = audit.add(study, fill(again), coder="b")
+    assert (returned.complete, returned.n_unsettled) == (True, 0)
+    audit.add(study, fill(first, without_tax), coder="b")  # an old sheet undoes nothing
+    assert shares(run_plain(study)) == pytest.approx(dict.fromkeys(TOPICS, 1 / 3))
+
+
+def test_a_relabelled_sheet_counts_though_nobody_chose_the_new_category(tmp_path):
+    study = study_of(tmp_path, TOPICS)
+    audit.add(study, fill(audit.draw(study, 90).sheet))
+    offer(study, [*TOPICS, "sport"])
+    audit.add(study, fill(audit.draw(study).sheet))
+    assert shares(run_plain(study))["sport"] == 0
+
+
+def test_a_coder_who_uses_the_new_category_had_it(tmp_path):
+    study = study_of(tmp_path, WITHOUT_TAX)
+    sheet = audit.draw(study, 90).sheet
+    audit.add(offer(study, TOPICS), fill(sheet))
+    assert shares(run_plain(study))["tax"] == pytest.approx(1 / 3)
+
+
+def test_order_spelling_meanings_and_an_unused_category_cost_no_label(tmp_path):
+    study = study_of(tmp_path, [*TOPICS, "sport"])
+    audit.add(study, fill(audit.draw(study, 90).sheet))
+    offer(study, ["none", "Tax", "health"])
+    assert run_plain(study).correction["topic"].n_audit == 90
+
+
+def test_a_removed_category_needs_its_own_units_again_and_restoring_it_needs_none(tmp_path):
+    study = study_of(tmp_path, TOPICS)
+    sheet = audit.draw(study, 90).sheet
+    audit.add(study, fill(sheet), coder="a")
+    assert WITHHELD in str(run_plain(offer(study, WITHOUT_TAX)))
+    again = audit.draw(study).sheet
+    assert {row["text"].split()[0] for row in read_sheet(again)} == {"tax"}
+    assert shares(run_plain(offer(study, TOPICS)))["tax"] == pytest.approx(1 / 3)
+    assert audit.add(offer(study, WITHOUT_TAX), fill(again, without_tax), coder="a").complete
+
+
+@pytest.mark.parametrize("remedy", ["the sheet", "a mark", "using it"])
+def test_a_gold_file_is_tied_to_the_categories_that_it_came_with(tmp_path, remedy):
+    study, gold = study_of(tmp_path, TOPICS, audited=90, gold={}), tmp_path / "gold.csv"
+    run_plain(study)
+    results = run_plain(offer(study, [*TOPICS, "sport"]))
+    assert (results.correction, results.gold.n_outdated) == ({}, {"topic": 90})
+    if remedy == "the sheet":
+        audit.add(study, fill(audit.draw(study).sheet))
+    elif remedy == "a mark":
+        assert f"holds {results.gold.codebook_mark}" in str(results)
+        write_csv(gold, [row | {"codebook": results.gold.codebook_mark} for row in read_csv(gold)])
+    else:
+        gold.write_text(gold.read_text().replace("tax", "sport", 1))
+    assert run_plain(study).correction["topic"].n_audit == 90
+
+
+def test_another_variable_keeps_its_correction(tmp_path):
+    other = {"question": "Which?", "categories": TOPICS}
+    model = {"provider": "column", "columns": {"other": "truth"}}
+    study = study_of(tmp_path, WITHOUT_TAX, codebook={"variables": {"other": other}}, model=model)
+    audit.add(study, fill(fill(audit.draw(study, 90).sheet, without_tax), variable="other"))
+    assert list(run_plain(offer(study, TOPICS)).correction) == ["other"]
