@@ -7,6 +7,7 @@ from typing import Literal
 from goldcheck.auditing.offers import MARK
 from goldcheck.auditing.summary import GoldSummary
 from goldcheck.coding.summary import RunSummary
+from goldcheck.db.ledger import Entry, first_broken
 from goldcheck.db.runs import drift_warning
 from goldcheck.labellers.outcomes import UNUSABLE
 from goldcheck.stats.result import counted
@@ -32,6 +33,15 @@ class Notice:
 
     kind: Literal["failed", "partial", "provisional", "simulated", "warning"]
     text: str
+
+
+def ledger_notices(ledger: list[Entry]) -> Iterator[Notice]:
+    if (entry := first_broken(ledger)) is not None:
+        yield Notice(
+            "warning",
+            f"The ledger was altered: its hash chain breaks at entry {entry}. It no longer shows "
+            "how often the test labels were looked at, and no bundle of this study will verify.",
+        )
 
 
 def run_notices(

@@ -10,7 +10,7 @@ import pandas as pd
 from goldcheck.analysis.agreement import COMPARISON
 from goldcheck.analysis.analyses import Analysis, Submit, declared, in_turn
 from goldcheck.analysis.evidence import Evidence
-from goldcheck.analysis.notices import Notice, run_notices
+from goldcheck.analysis.notices import Notice, ledger_notices, run_notices
 from goldcheck.analysis.scale import SCALE, ScaleAnalysis
 from goldcheck.analysis.shares import CORRECTION, GROUPS, LAMBDA_GRID, naive_shares
 from goldcheck.auditing.summary import GoldSummary
@@ -129,7 +129,8 @@ def collect_results(
     folder: Path,
 ) -> Results:
     """`done` has the result of each analysis that gave one, and `errors` why any other failed."""
-    notices = list(run_notices(run, evidence.gold_details, errors, synthetic=study.synthetic))
+    notices = list(ledger_notices(ledger))
+    notices += run_notices(run, evidence.gold_details, errors, synthetic=study.synthetic)
     left_out: list[str] = []
     if evidence.any_scorable:
         for name, result in done.items():
