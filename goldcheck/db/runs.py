@@ -104,6 +104,10 @@ def finish_run(connection: Connection, run_id: int, status: str, summary: Row) -
     ledger.append(connection, "run_finished", run_id, status=status, **counts)
 
 
+def set_status(connection: Connection, run_id: int, status: str) -> None:
+    connection.execute(runs.update().where(runs.c.id == run_id).values(status=status))
+
+
 def get_run(connection: Connection, run_id: int) -> Row:
     return connection.execute(runs.select().where(runs.c.id == run_id)).one()._asdict()
 
