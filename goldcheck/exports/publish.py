@@ -1,8 +1,8 @@
 """Ending a run: put the results together, write the files, and close the run's record."""
 
-import shutil
+import os
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from goldcheck.errors import StorageError
 from goldcheck.labellers.outcomes import Outcome
 from goldcheck.stats import plain
 from goldcheck.study.hashing import fingerprint
-from goldcheck.tables.writing import replacing, write_table
+from goldcheck.tables.writing import guarded_csv, replacing
 
 
 def publish(
@@ -31,6 +31,8 @@ def publish(
     items = calibration.items if calibration else None
     with job.db.write() as connection:
         run = close_run(connection, job, evidence.progress, bool(errors), items=plain(items))
+        # The files show the ledger, so it is stored first. The status vouches for them, so last.
+        runs.set_status(connection, job.run_id, "running")
         entries = ledger.entries(connection)
     results = collect_results(
         evidence,
@@ -47,10 +49,16 @@ def publish(
     try:
         _write_files(job, label_table(job, evidence.progress, items), results)
     except OSError as error:
-        raise StorageError(
+        message = (
             f"Cannot write {error.filename or results.folder}: {error.strerror}. "
             "The labels are stored; run again to write the results."
-        ) from error
+        )
+        with suppress(StorageError), job.db.write() as connection:  # the same disk may be full
+            runs.record_stop(connection, job.run_id, "storage", message)
+            runs.set_status(connection, job.run_id, "failed")
+        raise StorageError(message) from error
+    with job.db.write() as connection:
+        runs.set_status(connection, job.run_id, run.status)
     return results
 
 
@@ -91,17 +99,30 @@ def result_files(results: Results) -> dict[str, bytes]:
 
 
 def _write_files(job: Job, labels: pd.DataFrame, results: Results) -> None:
-    folder = results.folder
-    folder.mkdir(parents=True, exist_ok=True)
+    files = {"labels.csv": guarded_csv(labels), **result_files(results)}
     private = {"labels.csv"} if job.study.corpus.id is None else set()  # it then has the texts
-    with replacing(folder / "labels.csv", private=bool(private)) as draft:
-        write_table(labels, draft)
-    for name, content in result_files(results).items():
-        (folder / name).write_bytes(content)
+    _place(files, results.folder, private)
     if job.kind != "pilot":
-        latest = folder.with_name("latest")
-        latest.mkdir(exist_ok=True)
-        with ExitStack() as drafts:  # all are written before any takes its place
-            for file in folder.iterdir():
-                copy = replacing(latest / file.name, private=file.name in private)
-                shutil.copyfile(file, drafts.enter_context(copy))
+        _place(files, results.folder.with_name("latest"), private)
+
+
+def _place(files: dict[str, bytes], folder: Path, private: set[str]) -> None:
+    """Wherever this is cut short, the folder holds whole files, and of one run only."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as drafts:  # they take their places as this ends
+        for name, content in files.items():
+            draft = drafts.enter_context(replacing(folder / name, private=name in private))
+            draft.write_bytes(content)
+            _sync(draft)  # now, so that the old files are gone for only an instant
+        for name in files:
+            (folder / name).unlink(missing_ok=True)
+    with suppress(OSError):  # for a power cut; not every system can sync a folder
+        _sync(folder)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
