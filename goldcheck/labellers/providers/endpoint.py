@@ -132,7 +132,9 @@ class Patience:
 
 
 def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
-    proxy = urllib.request.getproxies().get(url.scheme)
+    proxies = urllib.request.getproxies()
+    for_all = proxies.get("all", "")
+    proxy = proxies.get(url.scheme) or (for_all.startswith("http") and for_all)  # not SOCKS
     local = url.host in ("localhost", "127.0.0.1", "::1")
     if not proxy or local or urllib.request.proxy_bypass(url.host):
         return None
