@@ -45,13 +45,14 @@ def scratch(prefect=False):
     """A temporary folder, and on request a Prefect server that the commands will use."""
     with tempfile.TemporaryDirectory() as folder:
         os.environ["PREFECT_HOME"] = f"{folder}/prefect"
-        os.environ.pop("PREFECT_API_URL", None)
+        for name in ("PREFECT_API_URL", "PREFECT_API_AUTH_STRING"):
+            os.environ.pop(name, None)
         if not prefect:
             yield Path(folder)
             return
         with local_server() as server:
             server.wait_until_ready()
-            os.environ["PREFECT_API_URL"] = server.api_url
+            os.environ.update({setting.name: value for setting, value in server.settings.items()})
             yield Path(folder)
 
 

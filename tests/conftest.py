@@ -32,11 +32,12 @@ def prefect_api():
     with local_server(ui_port=0) as server, pytest.MonkeyPatch.context() as patch:
         from prefect.events.worker import EventsWorker
         from prefect.logging.handlers import APILogWorker
-        from prefect.settings import PREFECT_API_URL, temporary_settings
+        from prefect.settings import temporary_settings
 
         server.wait_until_ready()
-        patch.setenv("PREFECT_API_URL", server.api_url)
-        with temporary_settings({PREFECT_API_URL: server.api_url}):
+        for setting, value in server.settings.items():
+            patch.setenv(setting.name, value)
+        with temporary_settings(server.settings):
             yield server.api_url
             EventsWorker.drain_all()
             APILogWorker.drain_all()

@@ -109,7 +109,7 @@ def serve(
     """Run the study on a schedule and from the Prefect UI, until Ctrl-C.
 
     `timezone` defaults to this machine's. `port` is for the server that starts if none is
-    configured. `ready` is told the schedule and the UI's address.
+    configured. `ready` is told the schedule, the UI's address and the files for signing in.
     """
     from tzlocal import get_localzone_name
 
@@ -119,7 +119,7 @@ def serve(
     settings, zone = load(study), timezone or get_localzone_name() or "UTC"
     check_unattended(settings)
     about = {"study": settings.name, "cron": cron, "timezone": zone}
-    serving.serve(settings, cron, zone, port, lambda ui: ready({**about, "ui": ui}))
+    serving.serve(settings, cron, zone, port, lambda access: ready(about | access))
 
 
 def _pilot(sample: int | None, seed: int | None) -> "Pilot | None":

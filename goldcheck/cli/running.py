@@ -117,7 +117,11 @@ def serve(
     def ready(about: dict[str, str | None]) -> None:
         when = f'at "{cron}" ({about["timezone"]})' if cron else "when you start it in the UI"
         serving = f"Serving {about['study']}: it runs {when}. Ctrl-C ends this."
-        show(about, as_json, f"{serving}\nPrefect UI: {about['ui']}")
+        lines = [serving, f"Prefect UI: {about['ui']}"]
+        if about["sign_in"]:
+            lines.append(f"To sign in, open {about['sign_in']}")
+            lines.append(f"or paste the password from {about['password_file']}")
+        show(about, as_json, "\n".join(lines))
         sys.stdout.flush()
         if as_json:
             os.dup2(2, 1)  # the runs' own processes write to standard output too

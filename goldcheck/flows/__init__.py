@@ -2,6 +2,8 @@
 
 import os
 
+from goldcheck.flows.proxies import exempt_loopback
+
 # Prefect reads these as it is imported, so they are set before any module here imports it.
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
@@ -10,3 +12,4 @@ NO_TELEMETRY = {
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
 }
 os.environ.update(NO_TELEMETRY)
+exempt_loopback()  # a worker's run opens its websocket before any of our functions is called

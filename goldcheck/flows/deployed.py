@@ -16,6 +16,7 @@ from goldcheck.coding.job import start_job
 from goldcheck.coding.selection import Rerun
 from goldcheck.errors import AlreadyRunningError, GoldcheckError, InputError
 from goldcheck.flows.coding import unwatched
+from goldcheck.flows.outage import failing_fast
 from goldcheck.flows.study import run_job
 from goldcheck.printing import printable
 from goldcheck.study.loading import load_study
@@ -42,7 +43,7 @@ def _unattended(file: str, confirm: Callable[[str], bool], rerun: Rerun | None) 
     try:
         study = load_study(Path(file))
         _rename(f"{study.name}: starting")
-        with start_job(study, confirm, rerun) as job:
+        with failing_fast(), start_job(study, confirm, rerun) as job:
             _rename(job.title)
             return run_job(job, unwatched)[1]
     except AlreadyRunningError as error:

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 from uuid import UUID
@@ -18,16 +18,18 @@ from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.schedules import Cron, Schedule
-from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+from prefect.settings import get_current_settings
 from prefect.states import Crashed
 from prefect.types.entrypoint import EntrypointType
 
-from goldcheck.errors import InputError, StorageError
+from goldcheck.errors import GoldcheckError, InputError, StorageError
 from goldcheck.exports.status import ask_to_stop, is_running
 from goldcheck.flows import deployed
+from goldcheck.flows.access import Login
 from goldcheck.flows.coding import stop_on_signals
-from goldcheck.flows.local import check_connection
-from goldcheck.flows.server import local_server
+from goldcheck.flows.local import prefect_server
+from goldcheck.flows.outage import failing_fast, refuse
+from goldcheck.flows.server import LocalServer
 from goldcheck.study.settings import Study
 
 POLL_SECONDS = 2
@@ -38,36 +40,62 @@ ONE_AT_A_TIME = ConcurrencyLimitConfig(
 
 
 def serve(
-    study: Study, cron: str | None, timezone: str, port: int, ready: Callable[[str], None]
+    study: Study,
+    cron: str | None,
+    timezone: str,
+    port: int,
+    ready: Callable[[dict[str, str | None]], None],
 ) -> None:
-    """Until Ctrl-C. `ready` gets the address of the UI."""
+    """Until Ctrl-C. `ready` gets the address of the UI, and the files that let its owner in."""
     schedule = _schedule(cron, timezone) if cron else None
-    with ExitStack() as stack:
-        ui_url = get_current_settings().ui_url
-        if not get_current_settings().api.url:
-            server = stack.enter_context(local_server(ui_port=port))
+    with prefect_server(ui_port=port) as server:
+        if server:
             server.wait_until_ready()
-            stack.enter_context(temporary_settings({PREFECT_API_URL: server.api_url}))
-            ui_url = server.api_url.removesuffix("/api")
-        check_connection()
         deployments = [_deploy(deployed.run, study, schedule), _deploy(deployed.rerun, study, None)]
-        ready(str(ui_url))
-        _run_until_stopped(study, deployments)
+        settings = get_current_settings()
+        login = Login.find(str(settings.api.url))
+        ready(
+            {
+                "ui": server.origin if server else str(settings.ui_url),
+                "sign_in": login.page.as_uri() if login else None,
+                "password_file": str(login.password_file) if login else None,
+            }
+        )
+        _run_until_stopped(study, deployments, server)
+        if server and server.has_ended:  # so that a service manager starts us again
+            raise GoldcheckError(f"The local Prefect server has ended. {server.last_words}")
 
 
-def _run_until_stopped(study: Study, deployments: list[RunnerDeployment]) -> None:
+def _run_until_stopped(
+    study: Study, deployments: list[RunnerDeployment], server: LocalServer | None
+) -> None:
     """On a signal, Prefect's runner would kill its runs at once, and lose the replies in flight."""
     runner, signals = Runner(query_seconds=POLL_SECONDS), list[str]()
     ids = [cast(UUID, runner.add_deployment(deployment)) for deployment in deployments]
-    with stop_on_signals(signals.append), start_blocking_portal() as portal:
+
+    def must_end() -> bool:
+        return bool(signals or (server and server.has_ended))
+
+    def is_busy() -> bool:
+        return bool(_unfinished_runs(ids)) if pulse.answers() else is_running(study)
+
+    with (
+        failing_fast() as pulse,
+        stop_on_signals(signals.append),
+        start_blocking_portal() as portal,
+    ):
         polling = portal.start_task_soon(runner.start)
-        while not ((signals and runner.started) or polling.done()):
+        while not ((must_end() and runner.started) or polling.done()):
             time.sleep(0.1)
         with suppress(HTTPError, StorageError):
-            while len(signals) == 1 and _unfinished_runs(ids):  # a second signal does not wait
-                ask_to_stop(study, "The process that served it was ended.")
+            while len(signals) < 2 and not polling.done() and is_busy():  # a second does not wait
+                if signals:
+                    ask_to_stop(study, "The process that served it was ended.")
                 time.sleep(0.5)
         if not polling.done():
+            if pulse.lost:
+                runner.pause_on_shutdown = False
+                runner._client._client.event_hooks["request"].append(refuse)
             portal.call(runner.astop)
         polling.result()
 

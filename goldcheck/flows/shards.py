@@ -1,10 +1,12 @@
 """The coding stage, as flow runs on a Prefect work pool."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 from uuid import UUID
 
+from httpx import HTTPError
 from prefect import State, flow, get_client
 from prefect.client.schemas.objects import FlowRun
 from prefect.deployments import run_deployment
@@ -20,6 +22,7 @@ from goldcheck.coding.workers import Shards, take_shard
 from goldcheck.db.database import Database
 from goldcheck.errors import InputError
 from goldcheck.flows.coding import Watch, code_here, stop_on_signals
+from goldcheck.flows.outage import failing_fast
 from goldcheck.study.settings import WorkerSettings
 from goldcheck.tasks.artifacts import LiveProgress
 
@@ -30,7 +33,7 @@ POLL_SECONDS = 1
 def shard(database: str, run: int, number: int) -> State[Any]:
     """Code one shard of a run. The worker needs the database and the key, and no study file."""
     location = database if "://" in database else Path(database)
-    with Database(location) as db, take_shard(db, run, number) as work:
+    with failing_fast(), Database(location) as db, take_shard(db, run, number) as work:
         tallies: list[Tally | None] = []
         code_here(work, tallies.append)
     [tally] = filter(None, tallies)
@@ -48,7 +51,10 @@ def code_on_workers(job: Job, work: Work, settings: WorkerSettings, watch: Watch
         flow_runs = {number: _launch(job, deployment, number) for number in shards.numbers}
 
         def may_start(number: int) -> bool:
-            state = client.read_flow_run(flow_runs[number]).state
+            try:
+                state = client.read_flow_run(flow_runs[number]).state
+            except HTTPError:  # the server may return, and other shards go on without it
+                return True
             return not (state and state.is_final())
 
         while not shards.are_over(may_start):
@@ -57,7 +63,8 @@ def code_on_workers(job: Job, work: Work, settings: WorkerSettings, watch: Watch
         progress.update()
         for number in filter(may_start, shards.never_taken):
             withdrawn: State[Any] = Cancelled(message="The run stopped before this shard began.")
-            client.set_flow_run_state(flow_runs[number], withdrawn, force=True)
+            with suppress(HTTPError):
+                client.set_flow_run_state(flow_runs[number], withdrawn, force=True)
 
 
 def _deploy(work_pool: str) -> UUID:

@@ -1,14 +1,23 @@
-"""A run on a machine with no Prefect server."""
+"""A run on a machine with no Prefect server, behind a proxy."""
 
-import os
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
-from tests.commands import start
+from tests.commands import wait_for
+from tests.flows.prefect_api import FAR_PROVIDER, assert_locked, behind, environment
 from tests.stub import answer, error
 from tests.studies import make_study
 
 KEY = "sk-planted-0123456789abcdefXYZW"
+# The command, which first notes down where its server is.
+COMMAND = """
+import pathlib, goldcheck.cli, goldcheck.flows.server as module
+wait = module.LocalServer.wait_until_ready
+module.LocalServer.wait_until_ready = lambda s: (pathlib.Path("api").write_text(s.api_url), wait(s))
+goldcheck.cli.main()
+"""
 
 
 def test_it_keeps_task_history_and_writes_neither_key_nor_corpus_there(tmp_path, stub):
@@ -22,13 +31,17 @@ def test_it_keeps_task_history_and_writes_neither_key_nor_corpus_there(tmp_path,
 
     stub.respond = respond
     model = {"api_key_env": "PLANTED", "batch_size": 1}
-    study = make_study(tmp_path / "study", stub.url, n=2100, audited=50, model=model)
+    study = make_study(tmp_path / "study", FAR_PROVIDER, n=2100, audited=50, model=model)
     home = tmp_path / "prefect"
-    environment = os.environ | {"PLANTED": KEY, "PREFECT_HOME": str(home)}
-    environment.pop("PREFECT_API_URL", None)
-    with start("run", study, env=environment) as process:
+    home.mkdir(0o755)
+    options = {"env": environment(home, PLANTED=KEY, **behind(stub)), "cwd": tmp_path, "text": True}
+    options |= {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", COMMAND, "run", study], **options) as process:
+        wait_for(lambda: stub.count or process.poll())
+        assert_locked((tmp_path / "api").read_text())
         printed = "".join(process.communicate(timeout=240))
     assert process.returncode == 3, printed
+    assert ("Traceback" in printed, home.stat().st_mode & 0o777) == (False, 0o700)
     assert stub.requests[0].headers["authorization"] == f"Bearer {KEY}"
 
     with closing(sqlite3.connect(home / "prefect.db")) as prefect:

@@ -37,6 +37,8 @@ def test_two_workers_label_as_one_process_does_and_send_nothing_twice(
             stack.enter_context(running(subprocess.Popen(worker, **quiet)))
         prefect.start("goldcheck-run", "weekly")
         wait_for(lambda: len(prefect.runs("shared: run 1", "Completed")) == 3, pause=0.5)
+    for path in Path(os.environ["PREFECT_HOME"]).glob("prefect.db*"):
+        assert prefect.password.encode() not in path.read_bytes()
     assert len(stub.texts) == len(set(stub.texts)) == 1005
     assert read_csv(latest(study, "labels.csv")) == read_csv(latest(alone, "labels.csv"))
     assert len(list(study.parent.glob("results/*-run-*"))) == 1
