@@ -15,7 +15,7 @@ from sqlalchemy import (
     false,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 VERSION_TABLE = "goldcheck_version"
 
 metadata = MetaData(
@@ -213,6 +213,8 @@ calls = Table(
     Column("unit_ids", Text, nullable=False),  # a JSON array, in the prompt's order
     Column("prompt", Text, nullable=False),  # the user message; the rest is in the protocol
     Column("raw_output", Text, nullable=False),
+    Column("uncosted_attempts", Integer),  # which may have been billed, and are not in `cost`
+    Column("uncosted_bound", Double),  # the most that those can have cost
 )
 
 labels = Table(
