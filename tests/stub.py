@@ -4,6 +4,7 @@ import asyncio
 import threading
 import time
 from collections import Counter
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
 
 import orjson
@@ -27,7 +28,7 @@ class Request:
 
 @dataclass
 class Response:
-    body: object
+    body: object  # JSON, a string, bytes, or an async generator of bytes
     status: int = 200
     headers: dict = field(default_factory=dict)
 
@@ -38,13 +39,15 @@ def error(status, message="It failed.", headers=None, **fields):
 
 def completion(request, content, *, cut_off=False, model=None):
     model = model or request.body["model"]
+    cap = request.body.get("max_tokens") or request.body.get("max_completion_tokens")
+    used = cap if cut_off else 20
     if request.path.endswith("/messages"):
         return Response(
             {
                 "model": model,
                 "content": [{"type": "text", "text": content}],
                 "stop_reason": "max_tokens" if cut_off else "end_turn",
-                "usage": {"input_tokens": 100, "output_tokens": 20},
+                "usage": {"input_tokens": 100, "output_tokens": used},
             }
         )
     choice = {
@@ -52,9 +55,18 @@ def completion(request, content, *, cut_off=False, model=None):
         "message": {"role": "assistant", "content": content},
         "finish_reason": "length" if cut_off else "stop",
     }
-    usage = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
+    usage = {"prompt_tokens": 100, "completion_tokens": used, "total_tokens": 100 + used}
     envelope = {"id": "stub", "object": "chat.completion", "created": 0}
     return Response({**envelope, "model": model, "choices": [choice], "usage": usage})
+
+
+def ending(response, finish_reason):
+    response.body["choices"][0]["finish_reason"] = finish_reason
+    return response
+
+
+def using(response, **usage):
+    return Response(response.body | {"usage": usage})
 
 
 def first_word(text):
@@ -70,7 +82,8 @@ def answer(request, label=first_word, **options):
 class Stub:
     """Set `respond` to a function from a Request to a Response, RESET or HANG."""
 
-    def __init__(self, respond=answer, latency=0.0, keep_requests=True):
+    def __init__(self, respond=answer, latency=0.0, keep_requests=True, tls=None):
+        self._tls = tls
         self.respond, self.latency, self.keep_requests = respond, latency, keep_requests
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -98,8 +111,10 @@ class Stub:
         server = web.Server(self._handle, handler_cancellation=True, access_log=None)
         self._runner = web.ServerRunner(server, shutdown_timeout=0.1)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=4096).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=4096, ssl_context=self._tls).start()
+        self.url = (
+            f"{'https' if self._tls else 'http'}://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+        )
 
     async def _handle(self, http):
         self.first_request = self.first_request or time.monotonic()
@@ -115,7 +130,8 @@ class Stub:
             http.transport.abort()
             return web.Response()
         self.last_reply = time.monotonic()
-        content = response.body if isinstance(response.body, str) else orjson.dumps(response.body)
+        is_raw = isinstance(response.body, str | bytes | AsyncGenerator)
+        content = response.body if is_raw else orjson.dumps(response.body)
         headers = {"content-type": "application/json", **response.headers}
         return web.Response(body=content, status=response.status, headers=headers)
 

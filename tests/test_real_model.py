@@ -58,14 +58,14 @@ def test_each_unit_is_coded_once_and_gets_what_the_server_replied(study):
         else:
             entries = json.loads(choice["message"]["content"])["labels"]
             given = [entry["topic"] for entry in entries if entry["id"] == "1"]
-            assert row["topic"] == (given[0] if len(given) == 1 else "")
+            assert row["topic"] == (given[0] if len(given) == len(entries) == 1 else "")
 
 
 def test_replies_that_are_cut_off_stop_the_run_and_name_the_setting(study):
     write_csv(study.parent / "corpus.csv", corpus_rows(range(14)))
     edit(study, gold=None, baseline=None, model={"max_output_tokens": 4, "concurrency": 1})
-    run = json_of("run", study, status=3)["run"]
-    assert (run["stopped"], run["failures"]) == ("cut_off", {"cut_off": 11, "stopped": 3})
+    run = json_of("run", study, status=1)["run"]
+    assert (run["stopped"], run["failures"]) == ("cut_off", {"set_aside": 11, "stopped": 3})
     assert "max_output_tokens" in run["stop_message"]
 
 

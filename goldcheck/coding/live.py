@@ -13,10 +13,11 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from goldcheck.coding.work import Chunk, Suspicion, Work
 from goldcheck.coding.writer import Writer
+from goldcheck.db import labels as label_store
 from goldcheck.db import runs
 from goldcheck.db.units import load_texts
 from goldcheck.errors import StorageError
-from goldcheck.labellers.outcomes import CONTENT_REASONS, Outcome, Reason
+from goldcheck.labellers.outcomes import HALVED, Outcome, Reason
 from goldcheck.labellers.providers.answers import Answer, read_label
 from goldcheck.labellers.providers.budget import Budget
 from goldcheck.labellers.providers.endpoint import Endpoint, Unit, render_message
@@ -30,6 +31,7 @@ from goldcheck.study.masking import prepare
 COMMIT_SECONDS = 0.2
 PROBE_SECONDS = 5  # the first request goes alone: it finds a bad key, and fills the prompt cache
 GRACE_SECONDS = 15  # for replies in flight when asked to stop; Prefect's Cancel kills after 30
+FEW_BATCHES = 3
 OUT_OF_BUDGET = Stop("max_cost", "The next request could have gone over [model] max_cost.")
 
 
@@ -60,6 +62,8 @@ def deliver_live(work: Work) -> Iterator["LiveDelivery"]:
             runs.record_stop(
                 connection, work.run_id, delivery.stopped.reason, delivery.stopped.message
             )
+            if doubted := delivery.doubted_batches:
+                label_store.set_aside(connection, work.run_id, doubted)
 
 
 @contextmanager
@@ -99,10 +103,23 @@ class LiveDelivery:
             self._budget.charge,
         )
         self._writer = Writer(work)
-        self._guard = Guard(settings.concurrency, work.last_stop)
+        self._guard = Guard(settings.concurrency, protocol.batch_size, work.last_stop)
         suspicion = work.pending["suspicion"]
         self._suspects = suspicion[suspicion != Suspicion.NONE].to_dict()
+        self._set_aside = set(work.pending.index[work.pending["set_aside"]])
+        with work.db.read() as connection:
+            # No other units are left to show that the server works, and a study must have an end.
+            self._is_remainder = work.n_batches <= FEW_BATCHES and label_store.has_scorable(
+                connection, work.locked.id
+            )
         self._committer = portal.start_task_soon(self._commit_regularly)
+
+    @property
+    def doubted_batches(self) -> range:
+        """Those whose no-answers say more of the run than of their units."""
+        first, end = self._work.first_batch, self._work.first_batch + self._work.n_batches
+        doubted = self._guard.doubted_from
+        return range(end if doubted is None else max(doubted, first), end)
 
     def code(self, chunk: Chunk) -> None:
         """Returns when every batch of the chunk has ended, or the run has stopped."""
@@ -115,6 +132,8 @@ class LiveDelivery:
     async def close(self) -> None:
         await asyncio.gather(*self._flying, return_exceptions=True)
         self._committer.cancel()
+        if stop := self._guard.conclude():
+            self._stop(stop)
         await self._endpoint.close()
         self._writer.close()
 
@@ -201,7 +220,12 @@ class LiveDelivery:
             self._stop(Stop("error", f"Sending failed with {type(error).__name__}."))
 
     async def _send(self, name: str, batch: int, call: Call) -> None:
-        await self._sender.send(call)
+        try:
+            await self._sender.send(call)
+        except asyncio.CancelledError:
+            if call.reply:  # its attempts may have been billed
+                self._writer.add_call(name, batch, call, call.reply)
+            raise
         if (reply := call.reply) is None:
             return
         units = call.units
@@ -211,15 +235,21 @@ class LiveDelivery:
             reply = blame_texts(reply)
         self._writer.add_call(name, batch, call, reply)
         self.tally.cost = self._budget.cost
-        if stop := self._guard.judge(batch, reply, expected=blamed):
+        expected = blamed if reply.outcome is Outcome.EXCLUDED else self._fail_by_themselves(units)
+        if stop := self._guard.judge(batch, reply, expected=expected):
             self._stop(stop)
-        if reply.reason not in CONTENT_REASONS or len(units) == 1:
+        if reply.reason not in HALVED or len(units) == 1:
             self._writer.add_labels(units, reply.answers, batch, name)
             self._count(reply.answers)
             self.tally.excluded += len(units) * (reply.outcome is Outcome.EXCLUDED)
             return
         for letter, half in (("a", units[: len(units) // 2]), ("b", units[len(units) // 2 :])):
             await self._send(name + letter, batch, self._call_for(half))
+
+    def _fail_by_themselves(self, units: Sequence[Unit]) -> bool:
+        """Whether a no-answer for these units would be their second, from a server that works."""
+        works = self._guard.has_label or self._is_remainder
+        return works and all(unit.id in self._set_aside for unit in units)
 
     def _count(self, answers: Sequence[Answer]) -> None:
         self.tally.done += len(answers)

@@ -73,7 +73,7 @@ def sending_order(
 ) -> pd.DataFrame:
     """Seeded and random. Units that failed before go last, where they can hold up no others."""
     chosen = chosen.iloc[batch_order(study, chosen["key"])]
-    chosen = chosen.iloc[np.argsort(chosen["run_id"].notna().to_numpy(), kind="stable")]
+    chosen = chosen.iloc[np.argsort(chosen["run_id"].fillna(0).to_numpy(int), kind="stable")]
     halted = {run["id"] for run in history if run["stopped"] == Reason.REJECTED_REQUEST}
     sound = set(progress.units["run_id"][~progress.excluded].unique()) - halted
     rejected = chosen["run_id"].notna() & (chosen["reason"] == Reason.REJECTED_REQUEST)
@@ -82,4 +82,6 @@ def sending_order(
         [blamed | (rejected & chosen["run_id"].isin(sound).astype(bool)), rejected],
         [Suspicion.REJECTED_AMONG_ANSWERS, Suspicion.REJECTED],
     )
-    return chosen[["input_hash"]].assign(suspicion=suspicion.astype(np.int8))
+    return chosen[["input_hash"]].assign(
+        suspicion=suspicion.astype(np.int8), set_aside=chosen["reason"] == Reason.SET_ASIDE
+    )

@@ -13,7 +13,8 @@ from goldcheck.db import units as unit_store
 from goldcheck.db.labels import failure_example
 from goldcheck.db.runs import ServedModel, served_models
 from goldcheck.labellers.outcomes import MEANINGS, Reason
-from goldcheck.labellers.providers.prices import format_cost
+from goldcheck.labellers.providers.faults import own_words
+from goldcheck.labellers.providers.prices import format_spending
 from goldcheck.stats.result import Block, Result
 
 BATCHES_LISTED = 20
@@ -29,6 +30,8 @@ class RunUsage(TypedDict):
     cached_tokens: int
     output_tokens: int
     cost: float | None
+    uncosted_attempts: int  # which may have been billed, and are not in `cost`
+    uncosted_bound: float | None  # the most that those can have cost
     served: dict[str, int]  # the units that each version of the model labelled
 
 
@@ -66,7 +69,7 @@ class RunSummary(Result):
         blocks: list[Block] = [
             f"Run {self.id} ({self.status}): {self.units:,} units, {self.answered:,} answered, "
             f"{self.no_answer:,} with no answer, {self.excluded:,} excluded. "
-            f"{self.usage['calls']:,} calls, cost {format_cost(self.usage['cost'])}."
+            f"{self.usage['calls']:,} calls, cost {format_spending(self.usage)}."
         ]
         return [*blocks, self.table[["reason", "outcome", "units"]]] if self.failures else blocks
 
@@ -77,7 +80,7 @@ def close_run(
     run, failures = runs.get_run(connection, job.run_id), _failures(connection, progress.units)
     complete, any_scorable = not progress.unfinished.any(), not progress.excluded.all()
     status: Status = "complete" if complete and not had_errors else "partial"
-    status = status if any_scorable else "failed"
+    status = status if progress.labels.notna().any(axis=None) else "failed"
     counts: dict[str, Any] = {
         **progress.counts,
         "failures": dict(zip(failures["reason"], failures["units"].tolist(), strict=True)),
@@ -109,6 +112,6 @@ def _failures(connection: Connection, units: pd.DataFrame) -> pd.DataFrame:
         named = [f"{run}-{batch}" for run, batch in batches]
         example = failure_example(connection, named[0], reason) if named else None
         counts = (reason.value, reason.outcome.value, len(failed))
-        rows.append((*counts, MEANINGS[reason], len(sent), named, example))
+        rows.append((*counts, MEANINGS[reason], len(sent), named, example and own_words(example)))
     table = pd.DataFrame(rows, columns=FAILURE_COLUMNS)
     return table.sort_values("units", ascending=False, kind="stable")

@@ -39,7 +39,7 @@ class Work:
     settings: ModelSettings
     folder: Path  # where replies wait if the database fails
     last_stop: str | None  # what stopped the last run under this protocol
-    pending: pd.DataFrame = field(repr=False)  # input_hash and suspicion, in sending order
+    pending: pd.DataFrame = field(repr=False)  # input_hash, suspicion, set_aside; in sending order
     first_batch: int = 1
 
     @property

@@ -14,9 +14,9 @@ from goldcheck.db import runs
 from goldcheck.db import shards as shard_store
 from goldcheck.db.database import Database
 from goldcheck.db.labels import count_labelled
-from goldcheck.db.rescue import RescueFiles
+from goldcheck.db.rescue import RescueFiles, watching
 from goldcheck.errors import InputError
-from goldcheck.labellers.outcomes import CONTENT_REASONS, Reason
+from goldcheck.labellers.outcomes import Reason
 from goldcheck.labellers.providers.prices import find_pricer, most_tokens
 from goldcheck.study.settings import ModelSettings
 
@@ -58,7 +58,7 @@ class Shards:
                 self.never_taken += shard_store.withdraw(connection)
                 over = shard_store.have_ended(db, connection)
         with db.read() as connection:
-            self.tally.done, self.tally.failed = count_labelled(connection, run_id, CONTENT_REASONS)
+            self.tally.done, self.tally.failed = count_labelled(connection, run_id)
             self.tally.cost = runs.spending(connection, run_id)["cost"]
         return over
 
@@ -85,7 +85,7 @@ def _affordable_shards(work: Work) -> int | None:
 
 @contextmanager
 def take_shard(db: Database, run_id: int, number: int) -> Iterator[Work]:
-    with shard_store.take(db, run_id, number) as stored:
+    with shard_store.take(db, run_id, number) as stored, watching(db):
         content = orjson.loads(stored)
         RescueFiles(db, Path(content["folder"])).recover()
         with db.read() as connection:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from goldcheck.coding.work import Work
 from goldcheck.db import labels as label_store
+from goldcheck.db import runs
 from goldcheck.db.database import Row, now
 from goldcheck.db.rescue import RescueFiles
 from goldcheck.errors import StorageError
@@ -20,6 +21,8 @@ class Writer:
     def __init__(self, work: Work) -> None:
         self._db, self._rescue = work.db, RescueFiles(work.db, work.folder)
         self._run_id, self._protocol_id = work.run_id, work.locked.id
+        with work.db.read() as connection:
+            self._started_at = runs.get_run(connection, work.run_id)["started_at"]
         self._calls: list[Row] = []
         self._labels: list[Row] = []
 
@@ -39,6 +42,8 @@ class Writer:
                 "latency": round(call.latency, 4),
                 **usage,
                 "cost": call.cost,
+                "uncosted_attempts": call.uncosted_attempts,
+                "uncosted_bound": call.uncosted_bound,
                 "served_model": reply.served_model,
                 "detail": reply.fault and reply.fault.detail[:LONGEST_DETAIL].replace("\0", ""),
                 "unit_ids": str([unit.id for unit in call.units]),
@@ -85,7 +90,9 @@ class Writer:
             self.commit()
         except StorageError as error:
             replies = f"{len(self._calls):,} replies"
-            if path := self._rescue.keep(self._calls, self._labels):
+            if path := self._rescue.keep(
+                (self._run_id, self._started_at), self._calls, self._labels
+            ):
                 fate = f"{replies} wait in {path} for the next run"
             else:
                 fate = f"{replies} could not be kept anywhere"

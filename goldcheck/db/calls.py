@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from goldcheck.db.bulk import read_frame
 from goldcheck.db.database import Row, now
+from goldcheck.db.labels import ENDED_ITS_UNITS
 from goldcheck.db.schema import calls, edits, labels, reviews, runs, units
 
 BULKY = ("unit_ids", "prompt", "raw_output")
@@ -69,7 +70,7 @@ def labels_of(
 
 def cost_per_unit(connection: Connection, protocol_id: int) -> float | None:
     """Over the calls that the model answered. None if any of their prices is unknown."""
-    sums = (sa.func.sum(calls.c.cost), sa.func.sum(calls.c.n_units))
+    sums = (sa.func.sum(calls.c.cost), sa.func.sum(calls.c.n_units).filter(ENDED_ITS_UNITS))
     query = sa.select(*sums, sa.func.count() - sa.func.count(calls.c.cost)).join(runs)
     answered = query.where(runs.c.protocol_id == protocol_id, calls.c.outcome != "excluded")
     cost, n_units, unpriced = connection.execute(answered).one()

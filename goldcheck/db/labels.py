@@ -1,6 +1,6 @@
 """Model labels, and the calls that they came from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -11,6 +11,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from goldcheck.db.bulk import read_frame
 from goldcheck.db.database import Row
 from goldcheck.db.schema import calls, labels
+from goldcheck.labellers.outcomes import HALVED, Outcome, Reason
 
 DTYPES = {
     "unit_id": "int64",
@@ -21,6 +22,8 @@ DTYPES = {
     "batch": "Int32",
     "altered": "Int8",
 }
+# A call that was halved left its units to the calls of its halves.
+ENDED_ITS_UNITS = calls.c.reason.not_in(sorted(map(str, HALVED))) | (calls.c.n_units == 1)
 
 
 def store(connection: Connection, call_rows: Sequence[Row], label_rows: Sequence[Row]) -> None:
@@ -37,6 +40,16 @@ def store(connection: Connection, call_rows: Sequence[Row], label_rows: Sequence
             where=labels.c.outcome == "excluded",
         )
         connection.execute(upsert, label_rows)
+
+
+def set_aside(connection: Connection, run_id: int, batches: range) -> None:
+    """Take back the no-answers of the units that these batches left without any label."""
+    theirs = (labels.c.run_id == run_id, labels.c.batch.between(batches[0], batches[-1]))
+    labelled = sa.select(labels.c.unit_id).where(*theirs, labels.c.label.is_not(None))
+    blank = labels.update().where(
+        *theirs, labels.c.outcome == "no_answer", labels.c.unit_id.not_in(labelled.correlate(None))
+    )
+    connection.execute(blank.values(outcome=Outcome.EXCLUDED.value, reason=Reason.SET_ASIDE.value))
 
 
 def load_labels(
@@ -77,10 +90,9 @@ def failure_example(connection: Connection, batch: str, reason: str) -> str | No
     return detail
 
 
-def count_labelled(connection: Connection, run_id: int, halved: Iterable[str]) -> tuple[int, int]:
-    """A run's finished units, and those in failed calls. `halved` reasons end lone units only."""
-    ended = calls.c.reason.not_in(list(halved)) | (calls.c.n_units == 1)
+def count_labelled(connection: Connection, run_id: int) -> tuple[int, int]:
+    """A run's finished units, and those in failed calls."""
     units = sa.func.sum(calls.c.n_units)
     query = sa.select(units, units.filter(calls.c.outcome != "answered"))
-    done, failed = connection.execute(query.where(calls.c.run_id == run_id, ended)).one()
+    done, failed = connection.execute(query.where(calls.c.run_id == run_id, ENDED_ITS_UNITS)).one()
     return done or 0, failed or 0

@@ -11,12 +11,13 @@ from sqlalchemy import Connection
 
 from goldcheck.db import ledger
 from goldcheck.db.database import Row, not_run_yet, now
+from goldcheck.db.labels import ENDED_ITS_UNITS
 from goldcheck.db.schema import calls, protocols, runs
 from goldcheck.study.protocol import Protocol, declared_hash, resolve_protocol
 from goldcheck.study.settings import Study
 
 WHOLE_CORPUS = ("run", "rerun")
-SUMMED = ("attempts", "input_tokens", "cached_tokens", "output_tokens", "cost")
+SUMMED = ("attempts", "input_tokens", "cached_tokens", "output_tokens", "cost", "uncosted_attempts")
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,9 @@ def spending(connection: Connection, run_id: int) -> Row:
         "calls": sa.func.count(),
         **{name: sa.func.sum(calls.c[name]) for name in SUMMED},
         "priced": sa.func.count(calls.c.cost),
-        "units": sa.func.sum(calls.c.n_units),
+        "bound": sa.func.sum(calls.c.uncosted_bound),
+        "bounded": sa.func.count(calls.c.uncosted_bound),
+        "units": sa.func.sum(calls.c.n_units).filter(ENDED_ITS_UNITS),
     }
     query = sa.select(calls.c.served_model, *(count.label(n) for n, count in counts.items()))
     rows = connection.execute(query.where(calls.c.run_id == run_id).group_by(calls.c.served_model))
@@ -149,7 +152,10 @@ def spending(connection: Connection, run_id: int) -> Row:
     return {
         **{name: totals[name] for name in ("calls", *SUMMED)},
         "cost": float(totals["cost"]) if totals["priced"] == totals["calls"] else None,
-        "served": {model: by_model[model]["units"] for model in sorted(filter(None, by_model))},
+        "uncosted_bound": float(totals["bound"]) if totals["bounded"] == totals["calls"] else None,
+        "served": {
+            model: by_model[model]["units"] or 0 for model in sorted(filter(None, by_model))
+        },
     }
 
 

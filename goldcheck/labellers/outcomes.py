@@ -17,6 +17,7 @@ class Reason(StrEnum):
 
     ITEM_SKIPPED = "item_skipped", "The model gave no label for the unit."
     REPEATED_ID = "repeated_id", "The model answered twice for the unit."
+    UNKNOWN_ID = "unknown_id", "The reply has an id that was not sent, so no id in it is trusted."
     INVALID_LABEL = "invalid_label", "The model's label is not in the codebook."
     INVALID_JSON = "invalid_json", "The reply is not the JSON that was asked for."
     CUT_OFF = "cut_off", "The reply reached its token limit."
@@ -27,6 +28,7 @@ class Reason(StrEnum):
     PERMISSION = "permission", "The key has no permission for this request."
     BILLING = "billing", "The account is out of credit or quota."
     UNKNOWN_MODEL = "unknown_model", "The server knows no such model or address."
+    CERTIFICATE = "certificate", "The server's certificate is not trusted."
     REJECTED_REQUEST = "rejected_request", "The provider rejected the request."
     TOO_LARGE = "too_large", "The text does not fit the model's context."
     INPUT_FILTERED = "input_filtered", "The provider filtered the text."
@@ -38,6 +40,7 @@ class Reason(StrEnum):
     OVERLOADED = "overloaded", "The provider was overloaded at every attempt."
     SERVER_ERROR = "server_error", "The server failed at every attempt."
     NETWORK = "network", "The server could not be reached, or did not answer in time."
+    SET_ASIDE = "set_aside", "So many replies were unusable that this one is not taken as final."
     STOPPED = "stopped", "The run stopped before the unit was answered."
 
     def __new__(cls, value: str, meaning: str = "") -> Self:
@@ -55,6 +58,7 @@ class Reason(StrEnum):
 NO_ANSWER_REASONS = {
     Reason.ITEM_SKIPPED,
     Reason.REPEATED_ID,
+    Reason.UNKNOWN_ID,
     Reason.INVALID_LABEL,
     Reason.INVALID_JSON,
     Reason.CUT_OFF,
@@ -65,7 +69,12 @@ NO_ANSWER_REASONS = {
 # The provider rejects these units for their content, so sending them again rarely helps.
 CONTENT_REASONS = {Reason.TOO_LARGE, Reason.INPUT_FILTERED, Reason.REJECTED_TEXT}
 
-# A run that these stop needs other settings, and a rerun would only waste more units.
-UNUSABLE = {Reason.CUT_OFF, Reason.INVALID_JSON}
+DECLINED = {Reason.REFUSED, Reason.OUTPUT_FILTERED}
+
+# One text can cause these for its whole batch, which is then halved until that text stands alone.
+HALVED = CONTENT_REASONS | DECLINED
+
+# A run that these stop needs other settings or a mended server, so the next one starts warily.
+UNUSABLE = {Reason.CUT_OFF, Reason.INVALID_JSON, *DECLINED}
 
 MEANINGS = {reason: reason.meaning for reason in Reason}

@@ -21,12 +21,23 @@ SERVICES = {
     "openrouter.ai": "openrouter",
     "generativelanguage.googleapis.com": "google",
 }
+# Stored studies declared these as "other", so `declared_hash` must go on doing so.
+LATER_SERVICES = {
+    "services.ai.azure.com": "azure",
+    "cognitiveservices.azure.com": "azure",
+    "api.deepseek.com": "deepseek",
+}
 OPENAI_REASONING_MODEL = re.compile(r"(openai/)?(gpt-([5-9]|[1-9]\d\b(?!-turbo))|o\d)")
+OPENAI_PLAIN_MODEL = re.compile(r"gpt-[34]")
+CLAUDE_WITHOUT_TEMPERATURE = re.compile(r"claude-[a-z]+-(4[.-][7-9]|[5-9])")
+CLAUDE_THAT_THINKS = re.compile(r"claude-[a-z]+-[5-9]")  # unless it is told not to
+CLAUDE_THAT_MUST_THINK = re.compile(r"claude-(fable|opus-(5-[5-9]|[6-9]))")
+CLAUDE_BETWEEN_TOOLS = re.compile(r"claude-sonnet-(5-[5-9]|[6-9])")  # its word for "disabled"
 REASONING_TOKENS = {"none": 0, "high": 16_000, "xhigh": 32_000, "max": 32_000}
 USUAL_REASONING_TOKENS = 4_000
 DECIDES_LABELS = {
     "provider", "name", "batch_size", "temperature", "reasoning_effort", "max_output_tokens",
-    "columns", "simulate", "mask", "max_words",
+    "columns", "simulate", "mask", "max_words", "response_format",
 }  # fmt: skip
 SOURCES = {"simulated": "simulated", "column": "imported"}
 WITHHELD = "(withheld)"
@@ -94,7 +105,7 @@ def declared_hash(study: Study) -> str:
     model = study.model.model_dump(mode="json", include=DECIDES_LABELS, exclude_unset=True)
     codebook = study.codebook.model_dump(mode="json", exclude_unset=True)
     seed = study.seed if study.model.provider == "simulated" else None
-    return fingerprint([model, codebook, _service(study.model), seed])
+    return fingerprint([model, codebook, _service(study.model, later=False), seed])
 
 
 def resolve_protocol(study: Study) -> Protocol:
@@ -106,14 +117,15 @@ def resolve_protocol(study: Study) -> Protocol:
     }
     if model.provider == "column":
         return Protocol(model=model.name or "imported labels", **common)
-    simulated = model.provider == "simulated"
+    simulated, schema = model.provider == "simulated", codebook.answer_schema()
+    by_openai = _service(model) in ("openai", "azure") or str(model.name).startswith("openai/")
     parameters = _anthropic_parameters if model.provider == "anthropic" else _openai_parameters
     return Protocol(
         model=model.name or "simulated",
         service=_service(model),
         batch_size=model.batch_size,
         instructions=codebook.instructions(),
-        answer_schema=codebook.answer_schema(),
+        answer_schema=_within_openai_limits(schema) if by_openai else schema,
         parameters=parameters(model, _answer_tokens(codebook, model.batch_size)),
         simulation=(model.simulate or Simulation()) if simulated else None,
         seed=study.seed if simulated else None,
@@ -123,13 +135,26 @@ def resolve_protocol(study: Study) -> Protocol:
     )
 
 
-def _service(model: ModelSettings) -> str:
+def _service(model: ModelSettings, *, later: bool = True) -> str:
     if model.provider not in ("openai", "anthropic"):
         return "other"
     if model.base_url is None:
         return model.provider
     host = f".{urlsplit(model.base_url).hostname}"
-    return next((name for end, name in SERVICES.items() if host.endswith(f".{end}")), "other")
+    known = SERVICES | LATER_SERVICES if later and model.provider == "openai" else SERVICES
+    return next((name for end, name in known.items() if host.endswith(f".{end}")), "other")
+
+
+def _within_openai_limits(schema: Any) -> Any:
+    """Without the enums that OpenAI refuses. Labels are checked against the codebook anyway."""
+    if not isinstance(schema, dict):
+        return schema
+    kept = {key: _within_openai_limits(value) for key, value in schema.items()}
+    if isinstance(values := kept.get("enum"), list):
+        spelt = "".join(map(str, values))
+        if '"' in spelt or "\n" in spelt or (len(values) > 250 and len(spelt) > 15_000):
+            del kept["enum"]
+    return kept
 
 
 def _answer_tokens(codebook: Codebook, batch_size: int) -> int:
@@ -147,8 +172,7 @@ def _openai_parameters(model: ModelSettings, answer_tokens: int) -> dict[str, An
     effort = model.reasoning_effort
     if effort is None and reasons:
         effort = "none" if "luna" in name else "low"
-    # A server of one's own needs input plus cap to fit its context, so it gets no spare room.
-    if effort is not None or service != "other":
+    if effort is not None or model.provider != "simulated":  # any model may think unasked
         answer_tokens += REASONING_TOKENS.get(effort or "", USUAL_REASONING_TOKENS)
     newer_cap = service in ("openai", "azure") or (reasons and service == "other")
     cap = "max_completion_tokens" if newer_cap else "max_tokens"
@@ -157,17 +181,34 @@ def _openai_parameters(model: ModelSettings, answer_tokens: int) -> dict[str, An
         parameters["reasoning_effort"] = effort
     if isinstance(model.temperature, float):
         parameters["temperature"] = model.temperature
-    elif model.temperature is None and (not reasons or effort == "none"):
+    elif model.temperature is None and _takes_temperature(name, service, effort):
         parameters["temperature"] = 0.0
+    usual_format = "json_object" if service == "deepseek" else "json_schema"
+    if (model.response_format or usual_format) == "json_object":
+        parameters["response_format"] = {"type": "json_object"}
     return parameters
 
 
+def _takes_temperature(name: str, service: str, effort: str | None) -> bool:
+    if CLAUDE_WITHOUT_TEMPERATURE.search(name):
+        return False
+    if effort == "none":
+        return True
+    if service == "azure":  # a deployment's name can hide a reasoning model
+        return OPENAI_PLAIN_MODEL.match(name) is not None
+    return OPENAI_REASONING_MODEL.match(name) is None
+
+
 def _anthropic_parameters(model: ModelSettings, answer_tokens: int) -> dict[str, Any]:
-    effort = model.reasoning_effort
+    name, effort = model.name or "", model.reasoning_effort
+    unasked = effort is None and CLAUDE_THAT_THINKS.search(name)
+    if unasked or (effort == "none" and CLAUDE_THAT_MUST_THINK.search(name)):
+        effort = "low"  # its own default may be high, which outgrows the usual room
     room = REASONING_TOKENS.get(effort or "", USUAL_REASONING_TOKENS)
     parameters: dict[str, Any] = {"max_tokens": model.max_output_tokens or answer_tokens + room}
     if effort == "none":
-        parameters["thinking"] = {"type": "disabled"}
+        off = "between_tools" if CLAUDE_BETWEEN_TOOLS.search(name) else "disabled"
+        parameters["thinking"] = {"type": off}
     elif effort is not None:
         parameters["output_config"] = {"effort": effort}
     return parameters

@@ -108,6 +108,7 @@ class ModelSettings(Section):
     temperature: Annotated[float, Field(ge=0, le=2)] | Literal["default"] | None = None
     reasoning_effort: Effort | None = None
     max_output_tokens: int | None = Field(None, ge=1, le=10**7)
+    response_format: Literal["json_schema", "json_object"] | None = None
     columns: dict[str, Name] = {}
     simulate: Simulation | None = None
     mask: Mask | None = None
@@ -153,6 +154,8 @@ class ModelSettings(Section):
             raise ValueError('provider = "column" sends no text, so remove `mask` and `max_words`')
         if self.simulate and self.provider != "simulated":
             raise ValueError('`simulate` needs provider = "simulated"')
+        if self.response_format and self.provider != "openai":
+            raise ValueError('`response_format` needs provider = "openai"')
         if self.provider == "anthropic" and isinstance(self.temperature, float):
             raise ValueError("Anthropic's API takes no `temperature`; remove it")
         if self.provider == "anthropic" and self.reasoning_effort == "minimal":

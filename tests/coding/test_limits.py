@@ -14,7 +14,7 @@ from goldcheck.study.loading import load_study
 from tests.stub import RESET, Response, answer, error, rate_limited
 from tests.studies import edit, make_study, query, run_plain
 
-PRICE = {"input": 1000, "output": 1000}
+PRICED = {"price": {"input": 1000, "output": 1000}, "max_output_tokens": 640}
 
 
 def test_max_cost_is_never_passed_and_the_next_run_goes_on(tmp_path, stub):
@@ -23,7 +23,7 @@ def test_max_cost_is_never_passed_and_the_next_run_goes_on(tmp_path, stub):
         return Response(answer(request).body | {"usage": usage})
 
     stub.respond, stub.latency = dear, 0.05
-    study = make_study(tmp_path, stub.url, n=400, model={"price": PRICE, "max_cost": 20})
+    study = make_study(tmp_path, stub.url, n=400, model=PRICED | {"max_cost": 20})
     run = run_plain(study).run
     assert (run.status, run.stopped, list(run.failures)) == ("partial", "max_cost", ["stopped"])
     assert 17 < run.usage["cost"] <= 20
@@ -43,7 +43,7 @@ def test_retries_of_replies_that_may_be_billed_stay_within_max_cost(tmp_path, st
         return spoilt or Response({"choices": [], "usage": usage})
 
     stub.respond = bill
-    model = {"price": PRICE, "max_cost": 20, "max_attempts": 6}
+    model = PRICED | {"max_cost": 20, "max_attempts": 6}
     run = run_plain(make_study(tmp_path, stub.url, n=400, model=model)).run
     assert (run.stopped, 5 < sum(billed) <= 20) == ("max_cost", True)
     assert spoilt or run.usage["cost"] == pytest.approx(sum(billed))
@@ -51,7 +51,7 @@ def test_retries_of_replies_that_may_be_billed_stay_within_max_cost(tmp_path, st
 
 def test_halving_a_batch_waits_for_the_budget_and_does_not_end_the_run(tmp_path, stub):
     stub.respond = lambda r: error(413) if "tax remark number 7" in r.texts else answer(r)
-    study = make_study(tmp_path, stub.url, n=100, model={"price": PRICE, "max_cost": 5})
+    study = make_study(tmp_path, stub.url, n=100, model=PRICED | {"max_cost": 5})
     assert run_plain(study).run.failures == {"too_large": 1}
 
 

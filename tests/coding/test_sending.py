@@ -7,7 +7,7 @@ import pytest
 
 from goldcheck.coding.selection import Rerun
 from goldcheck.errors import InputError
-from tests.stub import HANG, RESET, Response, answer, completion, error
+from tests.stub import HANG, RESET, Response, answer, error
 from tests.studies import (
     corpus_rows,
     edit,
@@ -141,26 +141,6 @@ def test_a_codebook_too_large_for_the_context_is_not_blamed_on_the_units(tmp_pat
     assert run_plain(study).run.answered == 500
 
 
-def test_a_run_halts_when_most_of_its_first_replies_are_cut_off(tmp_path, stub):
-    stub.respond = lambda request: completion(request, '{"labels": [', cut_off=True)
-    study = make_study(tmp_path, stub.url, n=2000, model={"concurrency": 200})
-    run = run_plain(study).run
-    assert (run.stopped, run.status) == ("cut_off", "partial")
-    assert "max_output_tokens" in run.stop_message
-    assert 11 <= stub.count <= 31
-    assert run.failures == {"cut_off": 10 * stub.count, "stopped": 2000 - 10 * stub.count}
-    stub.forget()
-    again = run_plain(study)
-    assert (stub.count, again.run.stopped) == (1, "cut_off")
-    assert "rerun" not in again.notices[0].text
-
-
-def test_half_of_the_first_replies_being_invalid_does_not_halt(tmp_path, stub):
-    stub.respond = lambda r: completion(r, "Well…") if r.number % 2 else answer(r)
-    run = run_plain(make_study(tmp_path, stub.url, n=300, model={"concurrency": 1})).run
-    assert (run.stopped, run.no_answer, run.answered) == (None, 150, 150)
-
-
 def test_an_unknown_price_is_unknown_and_a_stated_one_is_used(tmp_path, stub):
     assert run_plain(make_study(tmp_path / "a", stub.url)).run.usage["cost"] is None
     priced = make_study(tmp_path / "b", stub.url, model={"price": {"input": 2, "output": 10}})
@@ -221,7 +201,8 @@ def test_a_key_that_a_reply_repeats_in_another_spelling_is_not_stored(
     monkeypatch.setenv("KEY", "ab/cd+ef-secret-WXYZ")
     stub.respond = lambda _: Response(f'{{"error": {{"message": "No access for {echo}"}}}}', 403)
     study = make_study(tmp_path, stub.url, model={"api_key_env": "KEY"})
-    assert "No access for [key]" in run_plain(study).run.stop_message
+    run_plain(study)
+    assert query(study, "SELECT detail FROM calls") == [("HTTP 403: No access for [key]",)]
     assert "WXYZ" not in str(query(study, "SELECT * FROM calls"))
 
 

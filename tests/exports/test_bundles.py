@@ -103,7 +103,7 @@ def test_the_demo_with_its_scale_verifies_and_can_bring_its_texts(tmp_path):
 def test_a_partial_run_s_bundle_keeps_the_provider_s_quotes_out(tmp_path, stub):
     stub.respond = lambda r: answer(r) if r.number < 3 else error(402, r.texts[0])
     study = make_study(tmp_path, stub.url)
-    assert "remark" in run_plain(study).run.stop_message
+    assert run_plain(study).run.stopped == "billing"
     bundle = goldcheck.bundle(study)["path"]
     assert goldcheck.verify(bundle).verified
     assert not any(b"remark" in content for content in contents(bundle).values())

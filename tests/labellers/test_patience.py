@@ -1,5 +1,10 @@
 """The timeout, with a server that queues requests and with one that loses them."""
 
+import time
+
+from goldcheck.coding.job import start_job
+from goldcheck.coding.live import deliver_live
+from goldcheck.study.loading import load_study
 from tests.stub import HANG, answer
 from tests.studies import make_study, query, run_plain
 
@@ -21,3 +26,18 @@ def test_answers_to_other_requests_do_not_keep_a_lost_one_waiting(tmp_path, stub
     run_plain(make_study(tmp_path, stub.url, n=25, model=model))
     assert stub.texts.count(stub.texts[1]) == 2
     assert stub.texts[-1] != stub.texts[1]  # it was sent again while the others still came
+
+
+def test_a_sleep_past_the_timeout_discards_no_reply_that_had_arrived(tmp_path, stub):
+    stub.latency = 0.2
+    study = make_study(tmp_path, stub.url, n=10, model={"timeout": 0.6})
+    with start_job(load_study(study), bool) as job, deliver_live(job.work) as delivery:
+
+        def fall_asleep(request):
+            if request.number == 1:
+                delivery._portal.start_task_soon(time.sleep, 1)  # stops the sending loop alone
+            return answer(request)
+
+        stub.respond = fall_asleep
+        delivery.code(job.work.chunks()[0])
+    assert query(study, "SELECT outcome, attempts FROM calls") == [("answered", 1)]

@@ -98,10 +98,7 @@ def test_a_broken_envelope_is_retried_and_not_held_against_the_model(raw):
 
 def test_unknown_ids_repeated_ids_and_strange_labels_never_become_data():
     good, other = {"id": "2", "label": "none"}, {"id": "1", "label": "health"}
-    assert labels_of({"id": "7", "label": "health"}, good) == [
-        (None, "item_skipped"),
-        ("none", "ok"),
-    ]
+    assert labels_of({"id": "7", "label": "health"}, good) == [(None, "unknown_id")] * 2
     assert labels_of(other, other, other, good) == [(None, "repeated_id"), ("none", "ok")]
     assert labels_of({"id": "1", "label": "sport"}, good) == [
         (None, "invalid_label"),
@@ -111,7 +108,7 @@ def test_unknown_ids_repeated_ids_and_strange_labels_never_become_data():
 
 def test_a_reply_numbered_from_zero_gives_no_unit_its_neighbours_label():
     entries = {"id": 0, "label": "health"}, {"id": 1, "label": "none"}
-    assert labels_of(*entries) == [(None, "invalid_json")] * 2
+    assert labels_of(*entries) == [(None, "unknown_id")] * 2
 
 
 def test_fenced_json_and_numeric_ids_are_read():

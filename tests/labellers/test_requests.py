@@ -17,7 +17,7 @@ from typing_extensions import get_type_hints, is_typeddict
 from goldcheck.errors import InputError
 from goldcheck.labellers.providers import endpoint
 from goldcheck.study.loading import load_study
-from goldcheck.study.protocol import resolve_protocol
+from goldcheck.study.protocol import declared_hash, resolve_protocol
 from goldcheck.study.settings import Effort
 from tests.studies import make_study
 
@@ -25,6 +25,8 @@ KEY = "a-key-for-tests"
 TYPES = {"openai": CompletionCreateParamsNonStreaming, "anthropic": MessageCreateParamsNonStreaming}
 AZURE = "https://example.openai.azure.com/openai/v1"
 OPENROUTER = "https://openrouter.ai/api/v1"
+FOUNDRY = "https://example.services.ai.azure.com/openai/v1"
+DEEPSEEK = "https://api.deepseek.com/v1"
 MODELS = [
     ("openai", "gpt-6-luna", None),
     ("openai", "gpt-6.1-sol", None),
@@ -37,7 +39,9 @@ MODELS = [
     ("openai", "gemini-3.5-flash-lite", "https://generativelanguage.googleapis.com/v1beta/openai"),
     ("openai", "llama", "http://127.0.0.1:8080/v1"),
     ("openai", "gpt-6-luna", "http://127.0.0.1:8080/v1"),
+    ("openai", "deepseek-flash", DEEPSEEK),
     ("anthropic", "claude-haiku-5-5", None),
+    ("anthropic", "claude-sonnet-5-5", None),
 ]
 SETTINGS = [
     *({"reasoning_effort": effort} for effort in (None, *get_args(Effort))),
@@ -149,8 +153,9 @@ def test_addresses_and_headers_are_those_of_the_sdks(request_for, monkeypatch):
         assert str(ours.url) == str(client.base_url.join("/v1/messages"))
         for name in ("Authorization", "anthropic-version"):
             assert ours.headers[name] == client.default_headers[name]
-    azure = request_for("openai", "my-deployment", AZURE)
-    assert (azure.headers["api-key"], "authorization" in azure.headers) == (KEY, False)
+    for address in (AZURE, FOUNDRY):
+        azure = request_for("openai", "my-deployment", address)
+        assert (azure.headers["api-key"], "authorization" in azure.headers) == (KEY, False)
 
 
 @pytest.mark.parametrize(("provider", "name", "base_url"), MODELS)
@@ -183,3 +188,65 @@ def test_anthropic_caches_the_instructions_and_not_the_texts(body_for):
     assert "Which topic?" in instructions["text"]
     assert instructions["cache_control"] == {"type": "ephemeral"}
     assert "cache_control" not in body  # there it would mark the last block, which is the texts
+
+
+@pytest.mark.parametrize(
+    ("name", "base_url", "effort", "sent"),
+    [
+        ("anthropic/claude-sonnet-5.5", OPENROUTER, None, False),
+        ("anthropic/claude-opus-4.7", OPENROUTER, "none", False),
+        ("anthropic/claude-haiku-4.5", OPENROUTER, None, True),
+        ("my-deployment", AZURE, None, False),
+        ("my-deployment", FOUNDRY, "low", False),
+        ("my-deployment", AZURE, "none", True),
+        ("gpt-4.1", AZURE, None, True),
+    ],
+)
+def test_no_temperature_goes_to_a_model_that_may_refuse_it(body_for, name, base_url, effort, sent):
+    assert ("temperature" in body_for("openai", name, base_url, reasoning_effort=effort)) == sent
+
+
+@pytest.mark.parametrize(
+    ("name", "asked", "thinking", "effort"),
+    [
+        ("claude-haiku-5-5", "none", {"type": "disabled"}, None),
+        ("claude-sonnet-5-5", "none", {"type": "between_tools"}, None),
+        ("claude-opus-5-5", "none", None, "low"),
+        ("claude-fable-5-1", "none", None, "low"),
+        ("claude-sonnet-5-5", None, None, "low"),
+        ("claude-haiku-4-5", None, None, None),
+    ],
+)
+def test_claude_thinks_as_little_as_it_can(body_for, name, asked, thinking, effort):
+    body = body_for("anthropic", name, reasoning_effort=asked)
+    assert (body.get("thinking"), body["output_config"].get("effort")) == (thinking, effort)
+    assert (body["max_tokens"] > 4000) == (thinking is None)
+
+
+def test_openai_is_told_not_to_store_the_texts_and_deepseek_gets_no_schema(body_for):
+    assert body_for("openai", "gpt-4.1")["store"] is False
+    deepseek = body_for("openai", "deepseek-flash", DEEPSEEK)
+    assert (deepseek["response_format"], "store" in deepseek) == ({"type": "json_object"}, False)
+
+
+@pytest.mark.parametrize(
+    ("categories", "has_enum"),
+    [
+        (['the "other"'], False),
+        (["two\nlines"], False),
+        ([f"{n:060}" for n in range(260)], False),
+        ([f"{n:070}" for n in range(240)], True),
+    ],
+)
+def test_an_enum_that_openai_would_refuse_is_left_out(tmp_path, categories, has_enum):
+    codebook = {"variables": {"topic": {"categories": [*categories, "none"]}}}
+    model = {"name": "gpt-6-luna", "base_url": None}
+    study = load_study(make_study(tmp_path, AZURE, codebook=codebook, model=model))
+    entry = resolve_protocol(study).answer_schema["properties"]["labels"]["items"]
+    assert ("enum" in entry["properties"]["topic"]) == has_enum
+
+
+@pytest.mark.parametrize("base_url", [FOUNDRY, DEEPSEEK])
+def test_a_study_stored_before_its_service_was_known_finds_its_protocol(tmp_path, base_url):
+    unknown = load_study(make_study(tmp_path / "a", "http://127.0.0.1:8080/v1"))
+    assert declared_hash(load_study(make_study(tmp_path / "b", base_url))) == declared_hash(unknown)

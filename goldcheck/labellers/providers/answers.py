@@ -36,11 +36,10 @@ def read_answers(text: str, n_units: int, variables: Mapping[str, Variable]) -> 
             if unit in by_id
             else {name: read_label(entry.get(name), spec) for name, spec in variables.items()}
         )
-    if "0" in by_id and str(n_units) not in by_id:
-        # The model numbered the texts itself, from zero, so each label belongs to a neighbour.
-        return [unanswered(variables, Reason.INVALID_JSON)] * n_units
     skipped = unanswered(variables, Reason.ITEM_SKIPPED)
-    return [by_id.get(str(number), skipped) for number in range(1, n_units + 1)]
+    answers = [by_id.pop(str(number), skipped) for number in range(1, n_units + 1)]
+    # With an id left over, the model has lost count, and any label may belong to a neighbour.
+    return [unanswered(variables, Reason.UNKNOWN_ID)] * n_units if by_id else answers
 
 
 def _entries(text: str) -> list[dict[str, Any]] | None:

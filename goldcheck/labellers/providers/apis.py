@@ -6,7 +6,13 @@ from typing import Any, ClassVar, NamedTuple
 from goldcheck.labellers.outcomes import Reason
 from goldcheck.study.protocol import Protocol
 
-Completion = tuple[str, Reason | None]  # the model's text, and any failure that voids it
+END_OF_THINKING = re.compile(r"</think(?:ing)?>|\[/THINK\]")  # a chat template may hold the start
+
+
+class Completion(NamedTuple):
+    text: str
+    failure: Reason | None  # which voids the text
+    is_whole: bool  # the server says that the model came to its end
 
 
 class Usage(NamedTuple):
@@ -22,10 +28,19 @@ class OpenAI:
     key_variable = "OPENAI_API_KEY"
     headers: dict[str, str] = {}  # noqa: RUF012
     has_cache_breakpoints = re.compile(r"gpt-(5\.[6-9]|[6-9])")
+    failures: ClassVar = {
+        "length": Reason.CUT_OFF,
+        "model_length": Reason.CUT_OFF,
+        "abort": Reason.SERVER_ERROR,
+        "aborted": Reason.SERVER_ERROR,
+        "insufficient_system_resource": Reason.SERVER_ERROR,
+    }
 
     def body(self, protocol: Protocol, message: str) -> dict[str, Any]:
         instructions: Any = protocol.instructions
         extras: dict[str, Any] = {}
+        if protocol.service == "openai":
+            extras["store"] = False  # else a project that logs by default keeps the texts
         if protocol.service == "openai" and self.has_cache_breakpoints.match(protocol.model):
             # Left implicit, each batch would pay to cache texts that never come again.
             explicit = {"mode": "explicit"}
@@ -52,23 +67,20 @@ class OpenAI:
     def read(self, body: Any) -> Completion:
         choice = body["choices"][0]
         message, finish = choice.get("message") or {}, choice.get("finish_reason") or ""
-        failure = None
-        if finish == "length":
-            failure = Reason.CUT_OFF
-        elif finish.startswith("content_filter"):
+        failure = self.failures.get(finish, Reason.REFUSED if message.get("refusal") else None)
+        if finish.startswith("content_filter"):
             failure = Reason.OUTPUT_FILTERED
-        elif message.get("refusal"):
-            failure = Reason.REFUSED
-        return _text(message.get("content") or message.get("refusal")), failure
+        return Completion(_text(message.get("content")), failure, finish in ("stop", "eos"))
 
     def usage(self, counts: Any) -> Usage:
         cache = counts.get("prompt_tokens_details") or {}
-        return Usage(
-            _count(counts, "prompt_tokens"),
-            _count(cache, "cached_tokens"),
-            _count(cache, "cache_write_tokens"),
-            _count(counts, "completion_tokens"),
-        )
+        read, written = _count(cache, "cached_tokens"), _count(cache, "cache_write_tokens")
+        sent, received = _count(counts, "prompt_tokens"), _count(counts, "completion_tokens")
+        total = _count(counts, "total_tokens")
+        if read + written > sent or total == sent + read + written + received:
+            sent += read + written  # this server counts them beside the prompt
+        # Some servers bill thinking, and count it in the total alone.
+        return Usage(sent, read, written, max(received, total - sent) if sent else received)
 
 
 class Anthropic:
@@ -97,7 +109,8 @@ class Anthropic:
         }
 
     def read(self, body: Any) -> Completion:
-        return _text(body["content"]), self.failures.get(body.get("stop_reason"))
+        stop = body.get("stop_reason")
+        return Completion(_text(body["content"]), self.failures.get(stop), stop == "end_turn")
 
     def usage(self, counts: Any) -> Usage:
         read = _count(counts, "cache_read_input_tokens")
@@ -119,5 +132,5 @@ def _count(counts: dict[str, Any], name: str) -> int:
 
 def _text(content: Any) -> str:
     if isinstance(content, list):
-        return "".join(block["text"] for block in content if block.get("type") == "text")
-    return str(content or "")
+        content = "".join(block["text"] for block in content if block.get("type") == "text")
+    return END_OF_THINKING.split(str(content or ""))[-1].strip()

@@ -14,6 +14,7 @@ class Budget:
         self.cost: float | None = 0.0  # None once any call's cost is unknown
         self._spent = 0.0  # at most
         self._reserved: dict[int, float] = {}
+        self._longest = 0  # the most output tokens in any reply
 
     @property
     def has_reservations(self) -> bool:
@@ -21,9 +22,9 @@ class Budget:
 
     def reserve(self, call: Call) -> bool:
         """False if the limit leaves no room for this call now."""
-        if self._limit is None or self._pricer is None or id(call) in self._reserved:
+        if self._limit is None or id(call) in self._reserved:
             return True
-        most = self._pricer(most_tokens(self._protocol, len(call.prompt.encode())))
+        most = self._most(call) or 0.0
         if self._spent + sum(self._reserved.values()) + most > self._limit:
             return False
         self._reserved[id(call)] = most
@@ -34,11 +35,22 @@ class Budget:
         reply, reserved = call.reply, self._reserved.pop(id(call), 0.0)
         assert reply is not None
         cost = self._pricer(reply.usage) if self._pricer and reply.usage else None
-        # Providers do not bill what they turn down, but may bill a reply that was lost or broken.
-        turned_down = reply.outcome is Outcome.EXCLUDED and reply.status not in (None, 200)
-        self._spent += 0 if turned_down else reserved if cost is None else cost
-        if cost is not None or reply.outcome is not Outcome.EXCLUDED:
+        if reply.usage:
+            self._longest = max(self._longest, reply.usage.output_tokens)
+        elif not reply.may_be_billed:
+            return
+        self._spent += reserved if cost is None else cost
+        if reply.usage or reply.outcome is not Outcome.EXCLUDED:
             self.cost, call.cost = _sum(self.cost, cost), _sum(call.cost, cost)
+        else:
+            call.uncosted_attempts += 1
+            call.uncosted_bound = _sum(call.uncosted_bound, self._most(call))
+
+    def _most(self, call: Call) -> float | None:
+        usage = most_tokens(self._protocol, len(call.prompt.encode()))
+        if self._longest > usage.output_tokens:  # this server's cap does not hold for thinking
+            usage = usage._replace(output_tokens=2 * self._longest)
+        return self._pricer(usage) if self._pricer else None
 
 
 def _sum(total: float | None, cost: float | None) -> float | None:

@@ -10,7 +10,13 @@ from typing import Any
 
 from goldcheck.labellers.outcomes import Reason
 
-FATAL = {Reason.BAD_KEY, Reason.PERMISSION, Reason.BILLING, Reason.UNKNOWN_MODEL}
+FATAL = {
+    Reason.BAD_KEY,
+    Reason.PERMISSION,
+    Reason.BILLING,
+    Reason.UNKNOWN_MODEL,
+    Reason.CERTIFICATE,
+}
 TRANSIENT = {Reason.RATE_LIMIT, Reason.OVERLOADED, Reason.SERVER_ERROR, Reason.NETWORK}
 
 # Matched against an error's codes and message. The first match wins.
@@ -21,7 +27,7 @@ BAD_REQUESTS = {
     Reason.INPUT_FILTERED: r"content_filter|invalid_prompt|content_policy_violation",
     Reason.TOO_LARGE: (
         r"context.(length|size|window)|prompt is too long|string_above_max_length"
-        r"|input token count.*exceeds"
+        r"|input token count.*exceeds|max_model_len|max_new_tokens. must be"
     ),
     Reason.BAD_KEY: r"api.key",
     Reason.PERMISSION: r"organization_on_hold",
@@ -34,7 +40,8 @@ OUT_OF_QUOTA = re.compile(
 )
 NAMES_A_PARAMETER = re.compile(
     r"temperature|max_tokens|max_completion_tokens|reasoning_effort|response_format|schema"
-    r"|output_config|thinking|prompt_cache|cache_control|unsupported.(parameter|value)"
+    r"|output_config|thinking|prompt_cache|cache_control|unsupported[ _](parameter|value)"
+    r"|requested parameters"
 )
 ANY_CLUE = re.compile("|".join([*BAD_REQUESTS.values(), NAMES_A_PARAMETER.pattern]))
 
@@ -42,10 +49,16 @@ ANY_CLUE = re.compile("|".join([*BAD_REQUESTS.values(), NAMES_A_PARAMETER.patter
 @dataclass(frozen=True, slots=True)
 class Fault:
     reason: Reason
-    detail: str
+    detail: str  # our own words, then ": " and the provider's, which can quote a text
     retry: bool = False
     halts_run: bool = False
     retry_after: float | None = None
+    was_sent: bool = True  # False if no connection was made
+
+
+def own_words(detail: str) -> str:
+    """The part of a fault's detail that may be published."""
+    return detail.partition(": ")[0]
 
 
 def classify_fault(
@@ -66,8 +79,12 @@ def classify_fault(
     )
     told = headers.get("x-should-retry")
     retry = not halts_run and (told == "true" or (reason in TRANSIENT and told != "false"))
-    # An authentication message can repeat part of the key.
-    detail = f"HTTP {status}" if reason is Reason.BAD_KEY else f"HTTP {status}: {message}"
+    detail = f"HTTP {status}"
+    named = NAMES_A_PARAMETER.search(f"{error.get('param')} {clues}")
+    if named and halts_run and reason is Reason.REJECTED_REQUEST:
+        detail += f", about {named[0]}"
+    if reason is not Reason.BAD_KEY:  # an authentication message can repeat part of the key
+        detail += f": {message}"
     return Fault(reason, detail, retry, halts_run, retry_after)
 
 
@@ -83,9 +100,13 @@ def _reason(status: int, error: Mapping[str, Any], clues: str, told_to_wait: boo
         case 403:
             flagged = "moderation" in clues or "flagged_input" in str(error.get("metadata"))
             return Reason.INPUT_FILTERED if flagged else Reason.PERMISSION
+        case 404 if "requested parameters" in clues:  # OpenRouter has no endpoint that takes them
+            return Reason.REJECTED_REQUEST
         case 404:
             return Reason.UNKNOWN_MODEL
         case 413:
+            return Reason.TOO_LARGE
+        case 429 if "request too large" in clues:  # above a minute's tokens, so waiting is no use
             return Reason.TOO_LARGE
         case 429:
             return Reason.BILLING if OUT_OF_QUOTA.search(clues) else Reason.RATE_LIMIT

@@ -1,8 +1,9 @@
 """What calls cost, in US dollars. An unknown price is None, never zero."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from goldcheck.labellers.providers.apis import Usage
 from goldcheck.study.protocol import Protocol
@@ -41,8 +42,7 @@ def _listed_pricer(protocol: Protocol) -> Pricer | None:
     @lru_cache(maxsize=4096)
     def price(usage: Usage) -> float:
         counts = genai_prices.Usage(
-            # Some servers report the cached tokens beside the input and not within it.
-            input_tokens=max(usage.input_tokens, usage.cached_tokens + usage.cache_write_tokens),
+            input_tokens=usage.input_tokens,
             cache_read_tokens=usage.cached_tokens,
             cache_write_tokens=usage.cache_write_tokens,
             output_tokens=usage.output_tokens,
@@ -93,3 +93,13 @@ def format_cost(cost: float | None) -> str:
     if cost is None:
         return "unknown"
     return f"${cost:,.2f}" if cost >= 0.1 or cost == 0 else f"${cost:.2g}"
+
+
+def format_spending(usage: Mapping[str, Any]) -> str:
+    """A run's cost, with the attempts that it leaves out. Older results do not count those."""
+    cost = format_cost(usage["cost"])
+    if not (n := usage.get("uncosted_attempts")):
+        return cost
+    bound = usage["uncosted_bound"]
+    most = "" if bound is None else f" (up to {format_cost(bound)})"
+    return f"{cost}, plus {n:,} attempt{'s' * (n > 1)} that may have been billed{most}"

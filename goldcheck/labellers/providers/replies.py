@@ -12,6 +12,8 @@ from goldcheck.labellers.providers.apis import Api, Usage
 from goldcheck.labellers.providers.faults import Fault, classify_fault
 from goldcheck.study.variables import Variable
 
+GATEWAY_TIMEOUTS = (504, 524)
+
 
 @dataclass(frozen=True, slots=True)
 class Reply:
@@ -24,6 +26,13 @@ class Reply:
     usage: Usage | None = None
     served_model: str | None = None
 
+    @property
+    def may_be_billed(self) -> bool:
+        """Providers do not bill what they turn down, but may bill a reply that was lost."""
+        if self.fault is None or self.outcome is not Outcome.EXCLUDED:
+            return True
+        return self.fault.was_sent and self.status in (None, 200, *GATEWAY_TIMEOUTS)
+
 
 def failed_reply(
     fault: Fault,
@@ -31,18 +40,24 @@ def failed_reply(
     variables: Iterable[str],
     status: int | None = None,
     raw: str = "",
+    usage: Usage | None = None,
 ) -> Reply:
     answers = [unanswered(variables, fault.reason)] * n_units
     kept = "" if fault.reason is Reason.BAD_KEY else raw
-    return Reply(answers, fault.reason.outcome, fault.reason, status, kept, fault)
+    return Reply(answers, fault.reason.outcome, fault.reason, status, kept, fault, usage)
 
 
 def blame_texts(reply: Reply) -> Reply:
     """An unexplained rejection, put down to the batch's own texts. Any other reply as it is."""
     if reply.fault is None or reply.reason is not Reason.REJECTED_REQUEST or reply.fault.halts_run:
         return reply
-    fault = replace(reply.fault, reason=Reason.REJECTED_TEXT)
-    return failed_reply(fault, len(reply.answers), reply.answers[0], reply.status, reply.raw)
+    return voided(reply, replace(reply.fault, reason=Reason.REJECTED_TEXT))
+
+
+def voided(reply: Reply, fault: Fault) -> Reply:
+    """Gives no labels, but keeps what the reply said and cost."""
+    variables = reply.answers[0]
+    return failed_reply(fault, len(reply.answers), variables, reply.status, reply.raw, reply.usage)
 
 
 def read_reply(
@@ -58,33 +73,34 @@ def read_reply(
         body = orjson.loads(raw)
     except orjson.JSONDecodeError:
         body = None
-    error = _error_object(body)
+    error, usage = _error_object(body), _usage(api, body)
     if status != 200 or error is not None:
         error = error or (body if isinstance(body, dict) else {"message": raw})
         code = error.get("code")
         meant = status if status != 200 else code if isinstance(code, int) else 500
         fault = classify_fault(meant, headers, error, sent)
-        return failed_reply(fault, n_units, variables, status, raw)
+        return failed_reply(fault, n_units, variables, status, raw, usage)
     try:
-        text, failure = api.read(body)
+        text, failure, is_whole = api.read(body)
     except (LookupError, TypeError, AttributeError, ValueError):
-        # A broken envelope is the server's failure, not the model's answer.
-        fault = Fault(Reason.SERVER_ERROR, "HTTP 200 without a completion", retry=True)
-        return replace(
-            failed_reply(fault, n_units, variables, status, raw), usage=_usage(api, body)
-        )
+        text, failure, is_whole = "", None, False
     if failure:
         answers = [unanswered(variables, failure)] * n_units
     else:
         answers = read_answers(text, n_units, variables)
     reasons = [reason for answer in answers for _, reason in answer.values()]
+    broken_off = failure is None and reasons[0] is Reason.INVALID_JSON and not (text and is_whole)
+    if broken_off or failure is Reason.SERVER_ERROR:
+        # The model never gave its answer, so this is the server's failure.
+        fault = Fault(Reason.SERVER_ERROR, "HTTP 200, but empty or aborted", retry=True)
+        return failed_reply(fault, n_units, variables, status, raw, usage)
     return Reply(
         answers,
         Outcome.ANSWERED if Reason.OK in reasons else Outcome.NO_ANSWER,
         next((reason for reason in reasons if reason is not Reason.OK), Reason.OK),
         status,
         raw,
-        usage=_usage(api, body),
+        usage=usage,
         served_model=str(body.get("model") or "") or None,
     )
 

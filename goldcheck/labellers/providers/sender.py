@@ -24,6 +24,8 @@ class Call:
     tokens: int  # an estimate
     latency: float = 0
     cost: float | None = 0.0  # of all its attempts; None if unknown
+    uncosted_attempts: int = 0  # which may have been billed, but gave no token counts
+    uncosted_bound: float | None = 0.0  # the most that those can have cost
     reply: Reply | None = None  # the last one; None if the run stopped before any
     attempts: int = 0
     free_attempts: int = 0
@@ -67,10 +69,12 @@ class Sender:
         if self._stopping.is_set():
             return False
         started = time.monotonic()
-        reply = await self._endpoint.attempt(call.units, call.prompt)
-        call.attempts += 1
-        call.reply, call.latency = reply, time.monotonic() - started
-        self._charge(call)
+        try:
+            reply = await self._endpoint.attempt(call.units, call.prompt)
+        except asyncio.CancelledError:
+            self._record(call, self._endpoint.abandoned(len(call.units)), started)
+            raise
+        self._record(call, reply, started)
         throttled = reply.reason is Reason.RATE_LIMIT
         used = reply.usage.input_tokens + reply.usage.output_tokens if reply.usage else call.tokens
         self._pacer.replied(throttled=throttled, extra_tokens=used - call.tokens)
@@ -80,6 +84,11 @@ class Sender:
         free = throttled and others_pass and call.free_attempts < MOST_FREE_ATTEMPTS
         call.free_attempts += free
         return free
+
+    def _record(self, call: Call, reply: Reply, started: float) -> None:
+        call.attempts += 1
+        call.reply, call.latency = reply, time.monotonic() - started
+        self._charge(call)
 
     async def _sleep(self, seconds: float) -> None:
         with suppress(TimeoutError):

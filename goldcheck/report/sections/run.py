@@ -6,7 +6,7 @@ from typing import Any
 
 from goldcheck.analysis.results import Results
 from goldcheck.coding.summary import RunSummary
-from goldcheck.labellers.providers.prices import format_cost
+from goldcheck.labellers.providers.prices import format_spending
 from goldcheck.report.blocks import Heading, Paragraph, Table
 from goldcheck.report.ledger_wording import in_words
 from goldcheck.report.numbers import number, rows_of, timestamp
@@ -46,7 +46,7 @@ def closing_lines(results: Results) -> Iterator[str]:
     yield f"{_title(run)}. {coverage(run)}"
     if run.failures:
         yield f"Failures: {', '.join(f'{why} ({n:,})' for why, n in run.failures.items())}."
-    yield f"{counted(run.usage['calls'], 'call')}, cost {format_cost(run.usage['cost'])}."
+    yield f"{counted(run.usage['calls'], 'call')}, cost {format_spending(run.usage)}."
     yield from provenance(results)
 
 
@@ -62,7 +62,7 @@ def usage(results: Results) -> Iterator[Part]:
         "Input tokens": number(used["input_tokens"]),
         "Cached tokens": number(used["cached_tokens"]),
         "Output tokens": number(used["output_tokens"]),
-        "Cost": format_cost(used["cost"]),
+        "Cost": format_spending(used),
     }
     yield Paragraph("This run alone. Labels kept from earlier runs add nothing here.", "intro")
     yield Table(list(figures), [list(figures.values())], style="short figures")
@@ -80,7 +80,6 @@ def failures(results: Results) -> Iterator[Part]:
     ]
     titles = ["Reason", "Outcome", "Units"]
     yield Table([*titles, "What happened"], explained, style="log", text_columns=(1, 3))
-    # The artifact has no example, since a provider's message can quote a text.
     listed = [
         [r.reason, r.outcome, str(r.units), str(r.n_batches), ", ".join(r.batches), r.meaning]
         for r in rows
