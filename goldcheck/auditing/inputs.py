@@ -15,7 +15,7 @@ from goldcheck.corpus.ingest import ingest_corpus
 from goldcheck.corpus.reading import read_corpus
 from goldcheck.db import locks, shards
 from goldcheck.db.database import Database, database_exists, open_database
-from goldcheck.db.rescue import RescueFiles
+from goldcheck.db.rescue import RescueFiles, restoring
 from goldcheck.study.settings import Study
 
 
@@ -32,7 +32,7 @@ class Inputs:
 @contextmanager
 def holding(study: Study, *, create: bool) -> Iterator[Database]:
     """Under the run's lock, with every paid reply stored."""
-    with open_database(study, create=create) as db, locks.hold(db):
+    with open_database(study, create=create) as db, locks.hold(db), restoring(db):
         RescueFiles(db, study.path.parent).recover()
         yield db
 
