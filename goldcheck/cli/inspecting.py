@@ -14,7 +14,7 @@ app = typer.Typer()
 @app.command()
 def status(study: StudyFile, as_json: AsJson = False) -> None:
     """Show the runs over time, with their units, failures and cost."""
-    from goldcheck.labellers.providers.prices import format_cost
+    from goldcheck.labellers.providers.prices import format_spending
 
     found = goldcheck.status(study)
     if as_json:
@@ -30,7 +30,7 @@ def status(study: StudyFile, as_json: AsJson = False) -> None:
                     run["started_at"][:16].replace("T", " "),
                     run["status"],
                     *(None if run[name] is None else f"{run[name]:,}" for name in counts),
-                    format_cost(run["usage"]["cost"]),
+                    format_spending(run["usage"]),
                 ]
                 for run in found["runs"]
             ),
