@@ -49,7 +49,7 @@ def run_notices(
 ) -> Iterator[Notice]:
     why = f" {run.stop_message}" if run.stop_message else ""
     if run.status == "failed":
-        yield Notice("failed", f"No unit is scorable, so there are no results.{why}")
+        yield Notice("failed", f"No unit has a usable label, so there are no results.{why}")
         return
     if run.is_pilot:
         yield Notice(
