@@ -13,7 +13,9 @@ OWN = "study"
 MOST_PROTOCOLS = 100
 # A key must never follow a protocol to another server, nor a price to another model.
 OF_THE_SERVER = {"base_url", "api_key_env", "price", "requests_per_minute", "tokens_per_minute"}
-OF_THE_PROVIDER = {"name", "temperature", "reasoning_effort", "columns", "simulate"}
+OF_THE_PROVIDER = {
+    "name", "temperature", "reasoning_effort", "response_format", "columns", "simulate",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
