@@ -200,17 +200,20 @@ def test_a_run_with_nothing_scorable_has_no_results_and_no_provenance(tmp_path, 
     stub.respond = lambda _: error(401)
     results = run_plain(make_study(tmp_path, stub.url))
     page = Page(results)
-    assert page.text.startswith("No unit is scorable")
+    assert page.text.startswith("No unit has a usable label")
     assert results.run.table["meaning"].iloc[0] in page.text
     assert page.plot_texts() == []
     assert "AI-generated" not in page.html + summary(results)
 
 
-def test_a_model_that_never_answers_still_gets_a_report(tmp_path):
-    results = run_plain(make_study(tmp_path, model={"simulate": {"no_answer_rate": 1}}))
-    page = Page(results)
+def test_a_model_that_answers_for_no_audited_unit_still_gets_a_report(tmp_path, stub):
+    def label(text):
+        return {"topic": "tax"} if int(text.split()[-1]) >= 10 else {}
+
+    stub.respond = lambda request: answer(request, label)
+    page = Page(run_plain(make_study(tmp_path, stub.url, audited=10)))
     assert "agreement with gold is 0.0%" in page.text
-    assert "(no answer)" in page.plot_texts()[1]
+    assert "(no answer)" in page.plot_texts()[2]
 
 
 def test_a_failed_analysis_leaves_the_others_standing(tmp_path):
