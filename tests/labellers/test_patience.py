@@ -1,10 +1,12 @@
 """The timeout, with a server that queues requests and with one that loses them."""
 
+import signal
+import subprocess
+import sys
 import time
+from pathlib import Path
 
-from goldcheck.coding.job import start_job
-from goldcheck.coding.live import deliver_live
-from goldcheck.study.loading import load_study
+from tests.commands import wait_for
 from tests.stub import HANG, answer
 from tests.studies import make_study, query, run_plain
 
@@ -29,15 +31,12 @@ def test_answers_to_other_requests_do_not_keep_a_lost_one_waiting(tmp_path, stub
 
 
 def test_a_sleep_past_the_timeout_discards_no_reply_that_had_arrived(tmp_path, stub):
-    stub.latency = 0.2
-    study = make_study(tmp_path, stub.url, n=10, model={"timeout": 0.6})
-    with start_job(load_study(study), bool) as job, deliver_live(job.work) as delivery:
-
-        def fall_asleep(request):
-            if request.number == 1:
-                delivery._portal.start_task_soon(time.sleep, 1)  # stops the sending loop alone
-            return answer(request)
-
-        stub.respond = fall_asleep
-        delivery.code(job.work.chunks()[0])
+    stub.latency = 0.3
+    study = make_study(tmp_path, stub.url, n=10, gold=None, model={"timeout": 1})
+    script = f"from tests.studies import run_plain; run_plain({str(study)!r})"
+    with subprocess.Popen([sys.executable, "-c", script], cwd=Path(__file__).parents[2]) as process:
+        wait_for(lambda: stub.count)
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(1.5)
+        process.send_signal(signal.SIGCONT)
     assert query(study, "SELECT outcome, attempts FROM calls") == [("answered", 1)]
