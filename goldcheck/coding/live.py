@@ -193,7 +193,9 @@ class LiveDelivery:
             self._probe_ends = time.monotonic() + PROBE_SECONDS
             asyncio.get_running_loop().call_later(PROBE_SECONDS + 0.01, self._slot_freed.set)
         while not self.stopped:
-            probing = not self.tally.done and time.monotonic() < self._probe_ends
+            # Under max_cost, the first reply must show whether the output cap holds.
+            patient = self._work.settings.max_cost or time.monotonic() < self._probe_ends
+            probing = not self.tally.done and patient
             if len(self._flying) < (1 if probing else self._guard.window):
                 return True
             self._slot_freed.clear()

@@ -33,7 +33,8 @@ def test_every_billed_token_is_costed_once(tmp_path, stub, prompt, cached, total
     assert run.usage["cost"] == pytest.approx(millionths / 1e6)
 
 
-def test_thinking_beyond_the_output_cap_stays_within_max_cost(tmp_path, stub):
+def test_thinking_beyond_the_output_cap_stays_within_max_cost(tmp_path, stub, monkeypatch):
+    monkeypatch.setattr("goldcheck.coding.live.PROBE_SECONDS", 0)  # thinking takes longer
     counts = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 1100}
     stub.respond, stub.latency = lambda request: using(answer(request), **counts), 0.05
     model = {"price": PRICE, "max_cost": 0.1, "max_output_tokens": 100}
