@@ -102,6 +102,10 @@ def _changed_while_unfinished(connection: Connection, progress: Progress) -> flo
         for r in runs.list_runs(connection)
         if r["id"] in used and r["kind"] != "tune"
     ]
-    since = [ingest for ingest in list_ingests(connection) if began and ingest["id"] > began[0]]
-    n_changed = sum(ingest["n_new"] + ingest["n_edited"] for ingest in since)
-    return float(min(n_changed / since[-1]["n_units"], 1)) if since else 0
+    if not began:
+        return 0
+    then, *since = (ingest for ingest in list_ingests(connection) if ingest["id"] >= began[0])
+    n_now = [then, *since][-1]["n_units"]
+    # What it gained in spite of withdrawals takes in the units that have returned.
+    n_changed = n_now - then["n_units"] + sum(i["n_withdrawn"] + i["n_edited"] for i in since)
+    return float(min(n_changed / n_now, 1))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from goldcheck.auditing.offers import MARK
+from goldcheck.auditing.label_files import MARK
 from goldcheck.auditing.summary import GoldSummary
 from goldcheck.coding.summary import RunSummary
 from goldcheck.db.ledger import Entry, first_broken
@@ -119,7 +119,7 @@ def _gold_notices(gold: GoldSummary) -> Iterator[Notice]:
     gaps += [
         f"{name} was skipped in {counted(n, 'row')}"
         for name, n in gold.n_skipped.items()
-        if n != gold.n_blank.get(name)
+        if not gold.n_blank.get(name)
     ]
     if n := gold.n_awaited:
         gaps.append(f"a label is missing for {n:,} of the {gold.n_drawn:,} drawn units")

@@ -10,7 +10,7 @@ import pandas as pd
 from goldcheck.errors import InputError
 from goldcheck.stats.result import counted, named
 from goldcheck.study.codebook import MAX_CATEGORIES
-from goldcheck.study.variables import YES_NO, Variable
+from goldcheck.study.variables import UNCODABLE, YES_NO, Variable
 from goldcheck.tables.grid import quoted
 from goldcheck.tables.reading import Table
 from goldcheck.tables.spelling import GAPS, fold, yes_no
@@ -52,7 +52,7 @@ def find_variable(
         names = [name.strip() for name in categories.split(",") if name.strip()]
         if len(set(map(fold, names))) < max(len(names), 2):
             raise InputError("--categories needs two or more names, all different, between commas.")
-        return Variable(question="?", categories=dict.fromkeys(names, ""))
+        return _with_uncodable(Variable(question="?", categories=dict.fromkeys(names, "")), gold)
     if gap := next((label for label in gold.spellings if fold(label) in GAPS), None):
         raise InputError(
             f"{gold.table.first_place(gold.cells == gap)}: {quoted(gap)} could be a category or a "
@@ -76,6 +76,12 @@ def find_variable(
         )
     notes.extend(_one_sided(spellings))
     return Variable(question="?", categories={used[key]: "" for key in sorted(used)})
+
+
+def _with_uncodable(variable: Variable, gold: LabelColumn) -> Variable:
+    if UNCODABLE not in map(fold, gold.spellings):
+        return variable
+    return Variable(question="?", categories=variable.coder_choices)
 
 
 def _by_fold(column: LabelColumn) -> dict[str, str]:

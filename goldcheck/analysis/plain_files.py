@@ -9,7 +9,6 @@ import pandas as pd
 
 from goldcheck.analysis.plain_columns import LabelColumn, find_variable
 from goldcheck.auditing.label_files import check_ids, labelled_rows
-from goldcheck.auditing.skips import count_skipped_rows
 from goldcheck.corpus.label_columns import human_labels, model_labels
 from goldcheck.corpus.periods import group_names
 from goldcheck.errors import InputError
@@ -88,13 +87,14 @@ class PlainFiles:
         sample = linked_sample(variable.measures, *labels, rows, coded.get("stratum"), link.by)
         result, groups = correct_sample(sample, **options), None
         gold = self._gold
-        n_skipped = count_skipped_rows(gold.labels, gold.empty, len(coded))
+        n_skipped = gold.n_skipped_rows(len(coded))
         unknown = n_skipped / (n_skipped + len(gold.labels))
-        if n_skipped and could_be_moved(sample, unknown, result.estimator, result.conf):
+        is_moved = n_skipped and could_be_moved(sample, unknown, result.estimator, result.conf)
+        if is_moved or (gold.n_unlabelled and result.implausible):
             raise InputError(
-                f"{gold.table.path.name}: {counted(n_skipped, 'row')} among the labelled ones "
-                "could move the shares beyond their intervals, since they have no label. Label "
-                "them, as uncodable if no category fits. If they were never drawn, remove them."
+                f"{gold.table.path.name}: {counted(gold.n_unlabelled, 'row')} with no label could "
+                "move the shares beyond their intervals. Label them, "
+                "as uncodable if no category fits. If they were never drawn, remove them."
             )
         if by:
             names = group_names(

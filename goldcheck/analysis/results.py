@@ -90,7 +90,7 @@ class Results(Result):
     def _blocks(self) -> list[Block]:
         blocks: list[Block] = [notice.text for notice in self.notices]
         blocks += self.run._blocks()
-        if self.run.source:
+        if self.shares or self.correction:
             blocks += [f"Shares of {self.run.source} labels", self.table]
         for name, comparison in self.comparison.items():
             blocks += [f"Agreement with gold on {name}", *comparison._blocks()]

@@ -19,6 +19,8 @@ from goldcheck.stats.shares.groups import correct_sample_by
 from goldcheck.stats.shares.lambda_grid import sample_lambda_grid
 from goldcheck.stats.survey.sample import Sample
 
+OFTEN = 20
+
 
 def _audited(evidence: Evidence) -> Iterator[tuple[str, Sample]]:
     """The variables for which the model labelled an audited unit. Excluded units are unparsed."""
@@ -98,6 +100,7 @@ def _warnings(evidence: Evidence, corrections: dict[str, Correction]) -> Iterato
                 f"The audit of {name} does not look like a random sample: its model labels are "
                 "unlike those of the corpus. If it is not one, the corrected shares are wrong."
             )
+        yield from _never_chosen(evidence, name)
         if gold and correction.n_unaudited > gold.n_split_by_hand + gold.n_coded_early:
             yield (
                 f"The corrected shares of {name} are not those of the whole corpus: no audit "
@@ -106,7 +109,20 @@ def _warnings(evidence: Evidence, corrections: dict[str, Correction]) -> Iterato
             )
 
 
+def _never_chosen(evidence: Evidence, name: str) -> Iterator[str]:
+    """The one sign of a category that the coders lacked, where nothing recorded what they had."""
+    gold = evidence.gold[name].dropna()
+    given = evidence.progress.labels[name][gold.index].value_counts()
+    for category, n in given[(given >= OFTEN) & ~given.index.isin(gold)].items():
+        yield (
+            f"The model gives “{category}” to {n:,} audited units of {name}, and no coder chose "
+            "it. If it was not on their sheet, have the same units labelled again."
+        )
+
+
 def _left_out(evidence: Evidence, corrections: dict[str, Correction]) -> Iterator[str]:
+    if is_lopsided(evidence) and not corrections:
+        return
     if evidence.gold_details is None:
         yield (
             "There are no gold labels, so the shares are the model's own and may be biased. "

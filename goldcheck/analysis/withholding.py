@@ -2,7 +2,7 @@
 
 from goldcheck.analysis.evidence import Evidence
 from goldcheck.stats.result import counted
-from goldcheck.stats.shares.correction import could_be_moved
+from goldcheck.stats.shares.correction import could_be_moved, implausible_names
 
 NEGLIGIBLE = 0.01  # of the corpus, for shares that have no interval to judge it by
 LOPSIDED = (
@@ -26,6 +26,11 @@ def why_withheld(evidence: Evidence, name: str) -> str | None:
             f"its categories have changed since the audit. `goldcheck audit draw` writes the sheet "
             f"for the {counted(n, 'unit')} to label again."
         )
+    if gold.n_empty_rows and implausible_names(evidence.sample(name)):
+        return (
+            f"the gold file has {counted(gold.n_empty_rows, 'row')} with no label, and the rest do "
+            "not look like a random sample. Give each drawn row a category or `uncodable`."
+        )
     skipped, uncoded = gold.share_skipped.get(name, 0), 0.0
     if evidence.changed_while_unfinished and (covered := evidence.strata[name].notna()).any():
         uncoded = min(evidence.progress.excluded[covered].mean(), evidence.changed_while_unfinished)
@@ -34,8 +39,10 @@ def why_withheld(evidence: Evidence, name: str) -> str | None:
         return None
     if uncoded > skipped:
         return LOPSIDED
+    where = (
+        "in the gold file" if gold.n_blank.get(name) else "on the sheet of `goldcheck audit draw`"
+    )
     return (
         f"the coders skipped it in {counted(gold.n_skipped[name], 'row')}, which could move them "
-        "beyond their intervals. Give each of those rows a category or `uncodable`. `goldcheck "
-        "audit draw` writes the sheet for drawn units that lack a label."
+        f"beyond their intervals. Give each blank a category or `uncodable`, {where}."
     )

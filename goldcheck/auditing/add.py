@@ -15,8 +15,8 @@ from goldcheck.auditing.blank_sheets import write_blind_sheet
 from goldcheck.auditing.design import by_variable, load_design
 from goldcheck.auditing.filled_sheets import Sheet, read_sheets
 from goldcheck.auditing.inputs import ingesting
-from goldcheck.auditing.label_files import LabelFile, check_ids
-from goldcheck.auditing.offers import with_codebooks
+from goldcheck.auditing.label_files import MARK, LabelFile, check_ids
+from goldcheck.auditing.offers import mark_of, with_codebooks
 from goldcheck.auditing.skips import skipped_cells
 from goldcheck.db import audits as audit_store
 from goldcheck.errors import InputError
@@ -40,6 +40,7 @@ class AuditReturn(Result):
     n_unlabelled: int
     n_skipped: dict[str, int]  # by variable
     n_outdated: dict[str, int]
+    codebook_mark: str
     complete: bool
     disagreements: Path | None
 
@@ -56,13 +57,14 @@ class AuditReturn(Result):
                 "`goldcheck audit draw` writes their sheet again, with today's wording."
             )
         blocks += [
-            f"{name} was skipped in {counted(n, 'row')}. A blank can bias the shares: where no "
-            "category fits, write `uncodable`."
+            f"{name} is blank in {counted(n, 'row')} among labelled ones. Unless another coder has "
+            "them, that can bias the shares: where no category fits, write `uncodable`."
             for name, n in self.n_skipped.items()
         ]
         blocks += [
             f"{name} was labelled in {counted(n, 'row')} before its categories changed. Those "
-            "labels are kept and not used."
+            "labels are kept and not used. If the coders had today's categories, add the sheet "
+            f"again with a column `{MARK}` that holds {self.codebook_mark}."
             for name, n in self.n_outdated.items()
         ]
         if self.disagreements:
@@ -94,6 +96,9 @@ def add_sheets(
         design = load_design(connection, study, units, version)
         awaited = design.awaited.union(design.reworded)
         alpha = gate.describe_coders(connection, study, units).alpha
+        unfinished = (
+            gate.describe_version(connection, version).get("unfinished", ()) if version else ()
+        )
     return AuditReturn(
         table=table,
         alpha=alpha,
@@ -102,8 +107,9 @@ def add_sheets(
         n_gold=len(design.sample.index.difference(awaited).difference(disputes.index)),
         n_unsettled=len(disputes),
         n_unlabelled=len(awaited),
-        n_skipped=by_variable(skipped_cells(study, design, units)),
+        n_skipped=by_variable(skipped_cells(study, design, units, unfinished)),
         n_outdated=by_variable(design.outdated),
+        codebook_mark=mark_of(study.codebook),
         complete=awaited.empty and disputes.empty,
         disagreements=to_settle,
     )

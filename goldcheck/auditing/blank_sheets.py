@@ -7,7 +7,8 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from goldcheck.auditing.filled_sheets import DISAGREEMENT
-from goldcheck.auditing.offers import MARK, mark_of, offer_units
+from goldcheck.auditing.label_files import MARK
+from goldcheck.auditing.offers import mark_of, offer_units
 from goldcheck.auditing.sampling import sheet_order
 from goldcheck.corpus.reading import refuse_as_output
 from goldcheck.db.audits import add_sheet

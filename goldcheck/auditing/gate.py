@@ -136,7 +136,7 @@ def store_gold(
         adjudication.gold_of(codings[~codings["outdated"]], units, study.seed),
     ]
     if from_file is not None:
-        from_file = with_codebooks(connection, study.codebook, from_file).assign(coder="")
+        from_file = with_codebooks(connection, study.codebook, from_file)
         parts.append(_as_of_today(connection, study.codebook, from_file))
     labels = pd.concat(parts, ignore_index=True)
     if labels.empty:

@@ -11,7 +11,6 @@ from goldcheck.auditing.design import NEARLY_ALL
 from goldcheck.auditing.gold_frame import frame_gold_file
 from goldcheck.auditing.label_files import LabelFile, check_ids
 from goldcheck.auditing.sampling import splits_by_lot
-from goldcheck.auditing.skips import count_skipped_rows
 from goldcheck.corpus.ingest import ingest_outside_texts
 from goldcheck.corpus.reading import text_key
 from goldcheck.db.units import set_splits, update_units
@@ -73,7 +72,7 @@ def ingest_gold(
             units = units.assign(split_by_hand=False)
         assumed = frame_gold_file(connection, study, linked.index, units.assign(apart=other_odds))
     blank = file.labels.isna().sum() + file.n_unlabelled
-    details = {
+    details: dict[str, object] = {
         "link_by": link.by,
         "n_unmatched": int((~is_linked).sum()),
         "n_blank": {name: int(count) for name, count in blank.items()},
@@ -82,8 +81,11 @@ def ingest_gold(
     }
     if settings.sample == "random":
         n_units = int((units["ingest_id"] <= linked["ingest_id"].max()).sum())
-        if n_skipped := count_skipped_rows(file.labels, file.empty, n_units):
-            details["n_rows_skipped"] = n_skipped
+        if file.unfinished:
+            details["unfinished"] = file.unfinished
+        if file.n_unlabelled:
+            details["n_rows_skipped"] = file.n_skipped_rows(n_units)
+            details["n_empty_rows"] = file.n_unlabelled
     return gate.store_gold(connection, study, units, labels, details), units
 
 

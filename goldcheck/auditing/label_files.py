@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from goldcheck.auditing.offers import MARK
 from goldcheck.corpus.label_columns import coder_labels, human_labels
 from goldcheck.corpus.reading import text_hashes
 from goldcheck.errors import InputError
@@ -17,6 +16,8 @@ from goldcheck.tables.reading import Table, read_table
 from goldcheck.tables.spelling import unused_name
 from goldcheck.tables.writing import unguarded
 
+MARK = "codebook"  # the column that says which categories a row was labelled with
+WHOLE_CORPUS, SHORTEST_SORTED = 0.95, 10
 SPLITS = Variable(question="Which split?", categories={"dev": "", "test": ""})
 # A spreadsheet keeps 15 digits of a number, and shows fewer.
 SCIENTIFIC, PADDED = r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+", r"[0-9]{15}0+"
@@ -37,6 +38,30 @@ class LabelFile:
     @property
     def n_unlabelled(self) -> int:
         return int(self.empty.sum())
+
+    def n_skipped_rows(self, n_units: int) -> int:
+        """A file of the whole corpus is empty where a unit was not drawn."""
+        is_corpus = len(self.empty) >= WHOLE_CORPUS * n_units
+        return 0 if is_corpus else self._n_skipped(self.empty)
+
+    @property
+    def unfinished(self) -> list[str]:
+        """The variables that lack labels only because nobody has reached those rows."""
+        blank = self.labels.isna()
+        return [
+            str(name) for name in blank if blank[name].any() and not self._n_skipped(blank[name])
+        ]
+
+    def _n_skipped(self, blank: "pd.Series[bool]") -> int:
+        """A file's order need not be random, so only blanks at its end are no skips.
+
+        Even those are, if sorting by label has put them there.
+        """
+        for _, labels in self.labels.items():
+            n_runs = labels.dropna().ne(labels.dropna().shift()).sum()
+            if 1 < n_runs == labels.nunique() < labels.count() / SHORTEST_SORTED:
+                return int(blank.sum())
+        return int((blank & (~blank[::-1]).cummax()).sum())
 
     def text_hashes(self, known: "pd.Series[int]") -> "pd.Series[int]":
         """Missing where the file does not say which wording was labelled.

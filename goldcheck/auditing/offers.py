@@ -11,8 +11,6 @@ from goldcheck.db.codebooks import Categories, load_codebooks, record_codebook, 
 from goldcheck.study.codebook import Codebook
 from goldcheck.study.hashing import fingerprint
 
-MARK = "codebook"  # the column that holds it
-
 
 def mark_of(codebook: Codebook) -> str:
     return _mark(_categories(codebook))
@@ -34,14 +32,14 @@ def with_codebooks(connection: Connection, codebook: Codebook, rows: pd.DataFram
 
 
 def are_outdated(connection: Connection, codebook: Codebook, labels: pd.DataFrame) -> pd.Series:
-    """For labels as they are spelt today. A coder who has used a category evidently had it."""
+    """For labels as spelt today. That a category was used does not show since when it was had."""
     known, outdated = load_codebooks(connection), ~labels["is_valid"]
-    for _, rows in labels.groupby(["coder", "codebook_id", "variable"]):
+    for _, rows in labels.groupby(["codebook_id", "variable"]):
         number, name = rows[["codebook_id", "variable"]].iloc[0]
         variable = codebook.variables[name]
         # A variable that is younger than the sheet had the categories that it came with.
         had = (then[name] for n, then in known.items() if n >= number and name in then)
-        offered = {*map(variable.match, next(had, variable.choices)), *rows["label"]}
+        offered = set(map(variable.match, next(had, variable.choices)))
         if not offered.issuperset(variable.choices):
             outdated[rows.index] = True
     return outdated

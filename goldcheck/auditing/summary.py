@@ -75,6 +75,7 @@ class GoldSummary(JsonView):
     strata: list[StratumSummary]
     n_unmatched: int
     n_blank: dict[str, int]
+    n_empty_rows: int = 0  # of a random gold file
     n_split_kept: int
     n_stale: int  # labelled for a wording that has since been edited
     stale_ids: list[str]
@@ -99,10 +100,8 @@ def summarise_gold(
     awaited = design.awaited.difference(design.sample.index[from_file])
     by_hand = units.index[units["in_corpus"] & units["split_by_hand"]]
     labellers = ("model", "baseline") if study.baseline else ("model",)
-    version, skipped = (
-        gate.describe_version(connection, version_id),
-        skipped_cells(study, design, units),
-    )
+    version = gate.describe_version(connection, version_id)
+    skipped = skipped_cells(study, design, units, version.pop("unfinished", ()))
     n_rows = version.pop("n_rows_skipped", 0)  # of the gold file, whose units are in no sample
     n_skipped = {str(name): int(n) + n_rows for name, n in skipped.sum().items() if n or n_rows}
     seen = 1 - n_rows / (n_rows + from_file.sum() or 1)

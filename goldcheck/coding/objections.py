@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
@@ -15,6 +16,7 @@ from goldcheck.db.units import list_ingests
 
 # "Many" is over a tenth, and over these counts.
 FEW_TEXTS, FEW_GOLD_UNITS, FEW_WITHDRAWN = 20, 5, 2
+MOST_COPIES = 4
 
 
 def objections(
@@ -36,8 +38,7 @@ def objections(
     if history:
         if locked.protocol.source == "AI-generated":
             yield from _edits(connection, locked, pending, len(progress.units))
-        arrived = pending["input_hash"][pending["ingest_id"] > agreed]
-        yield from _copies(arrived, progress.units["input_hash"][~progress.excluded])
+        yield from _copies(progress, pending.index[pending["ingest_id"] > agreed])
         yield from _stranded_gold(
             connection, history[-1]["gold_version_id"], inputs.gold_version_id
         )
@@ -86,16 +87,27 @@ def _edits(
         yield f"{again:,} coded units have changed in {where}, and would be paid for again."
 
 
-def _copies(arrived: "pd.Series[int]", coded: "pd.Series[int]") -> Iterator[str]:
-    """A corpus of short answers repeats itself by nature, so only what exceeds its rate counts."""
-    if (n_copies := int(arrived.isin(coded).sum())) <= FEW_TEXTS:
+def _copies(progress: Progress, arrived: pd.Index) -> Iterator[str]:
+    if len(arrived) <= FEW_TEXTS:
         return
-    expected = len(arrived) * coded.duplicated(keep=False).mean()  # Good and Turing's estimate
-    if _are_many(n_copies - expected, len(arrived), FEW_TEXTS):
-        yield (
-            f"{n_copies:,} of the {len(arrived):,} new units repeat texts that are already coded, "
-            "and would count twice in the shares. Check the corpus for a copy of a file."
-        )
+    hashes = progress.units["input_hash"]
+    coded = hashes[~progress.excluded]
+    # Short answers repeat by nature, at a rate that Good and Turing's estimate gives.
+    n_copies = int(hashes[arrived].isin(coded).sum())
+    if not _are_many(
+        n_copies - len(arrived) * coded.duplicated(keep=False).mean(), len(arrived), FEW_TEXTS
+    ):
+        # But only a copy repeats rare texts in the same order.
+        rare = hashes[progress.units["position"].sort_values().index]
+        rare = rare[rare.map(rare.value_counts()).between(2, MOST_COPIES)]
+        pairs = pd.DataFrame({"text": rare, "before": np.roll(rare, 1)}).query("text != before")
+        n_copies = int(pairs.index[pairs.duplicated()].isin(arrived).sum())
+        if n_copies <= FEW_TEXTS:
+            return
+    yield (
+        f"About {n_copies:,} of the {len(arrived):,} new units repeat other texts, and would count "
+        "twice in the shares. Check the corpus for a copy of a file."
+    )
 
 
 def _stranded_gold(connection: Connection, then: int | None, now: int | None) -> Iterator[str]:

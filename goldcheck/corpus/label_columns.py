@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import pandas as pd
 
 from goldcheck.errors import InputError
-from goldcheck.study.variables import UNCODABLE, Variable
+from goldcheck.study.variables import Variable
 from goldcheck.tables.grid import quoted
 from goldcheck.tables.reading import Table
 
@@ -15,15 +15,10 @@ Match = Callable[[str], str | None]
 def coder_labels(
     table: Table, variables: Mapping[str, Variable], columns: Mapping[str, str], setting: str = ""
 ) -> dict[str, pd.Series]:
-    """By variable. A text that is marked uncodable once is so wherever its row is blank."""
-    labels = {
+    """By variable. A coder may also mark a cell as uncodable."""
+    return {
         name: human_labels(table, columns.get(name, name), variable, setting, variable.match_coder)
         for name, variable in variables.items()
-    }
-    marked = pd.DataFrame({n: v.are_uncodable(labels[n]) for n, v in variables.items()}).any(axis=1)
-    return {
-        name: column.mask(marked & column.isna(), variables[name].match_coder(UNCODABLE))
-        for name, column in labels.items()
     }
 
 

@@ -95,7 +95,7 @@ class Variable(Section):
         few = len(self.categories) <= _CATEGORIES_LISTED
         allowed = ", ".join(self.categories) if few else "the codebook's categories"
         nearest = difflib.get_close_matches(label[:80].lower(), self.categories, n=1)
-        remedy = f"Did you mean {nearest[0]!r}?" if nearest else "Correct it or blank it."
+        remedy = f"Did you mean {nearest[0]!r}?" if nearest else "Correct it."
         return f"is not one of {allowed}. {remedy}"
 
     def as_column(self, labels: "pd.Series[str]") -> "pd.Series":

@@ -75,3 +75,14 @@ def test_a_first_run_that_stops_has_coded_a_random_part(study):
     write_corpus(study.parent, 300, 702)
     results = stopped_early(study)
     assert list(results.shares) == list(results.correction) == ["topic"]
+
+
+def test_units_that_return_are_as_new(study):
+    write_corpus(study.parent, 300, 700)
+    audit.add(study, fill(audit.draw(study, 300).sheet))
+    write_corpus(study.parent, 300, 0)
+    run_plain(study)
+    write_corpus(study.parent, 300, 700)
+    results = stopped_early(study)
+    assert results.shares == results.correction == {}
+    assert "DataFrame" not in str(results)

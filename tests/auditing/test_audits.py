@@ -55,7 +55,10 @@ def test_a_sheet_is_blind_and_shuffled_and_has_drop_downs(study):
     book = openpyxl.load_workbook(sheet)
     [rule] = book["Labels"].data_validations.dataValidation
     choices = book["Codebook"][rule.formula1.partition("!")[2].replace("$", "")]
-    assert (str(rule.sqref), [cell.value for (cell,) in choices]) == ("C2:C51", TOPICS)
+    assert (str(rule.sqref), [cell.value for (cell,) in choices]) == (
+        "C2:C51",
+        [*TOPICS, "uncodable"],
+    )
 
 
 def test_arrivals_enter_the_shares_only_once_their_sheet_is_back(tmp_path, database):
@@ -130,7 +133,7 @@ def test_a_top_up_draws_other_units_and_keeps_one_stratum(study):
     assert run_plain(study).correction["topic"].n_strata == 1
 
 
-def test_disagreements_are_not_gold_until_they_are_settled(study):
+def test_disagreements_are_provisional_until_they_are_settled(study):
     sheet = audit.draw(study, 60).sheet
     disputed = {row["id"] for row in read_sheet(sheet)[:6]}
 
@@ -143,7 +146,7 @@ def test_disagreements_are_not_gold_until_they_are_settled(study):
     assert added.alpha["topic"].ci_lo < added.alpha["topic"].alpha < 0.87
     assert {row["id"] for row in read_sheet(added.disagreements)} == disputed
     results = run_plain(study)
-    assert results.correction["topic"].n_audit == 54
+    assert results.correction["topic"].n_audit == 60
     assert "disagreement on 6 units is unsettled" in said(results)
     rival = fill(added.disagreements, second_opinion, study.with_name("rival.csv"))
     with pytest.raises(InputError, match="Two sheets of rulings"):

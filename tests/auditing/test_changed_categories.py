@@ -1,9 +1,13 @@
 """A human label counts only for the categories that its coder had."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 
 import goldcheck
 from goldcheck import audit
+from tests.auditing.test_format_0001 import copy_to_server
 from tests.report.reading import everywhere
 from tests.sheets import fill, read_sheet
 from tests.studies import TOPICS, edit, make_study, read_csv, run_plain, write_csv
@@ -67,13 +71,6 @@ def test_a_relabelled_sheet_counts_though_nobody_chose_the_new_category(tmp_path
     assert shares(run_plain(study))["sport"] == 0
 
 
-def test_a_coder_who_uses_the_new_category_had_it(tmp_path):
-    study = study_of(tmp_path, WITHOUT_TAX)
-    sheet = audit.draw(study, 90).sheet
-    audit.add(offer(study, TOPICS), fill(sheet))
-    assert shares(run_plain(study))["tax"] == pytest.approx(1 / 3)
-
-
 def test_order_spelling_meanings_and_an_unused_category_cost_no_label(tmp_path):
     study = study_of(tmp_path, [*TOPICS, "sport"])
     audit.add(study, fill(audit.draw(study, 90).sheet))
@@ -92,7 +89,7 @@ def test_a_removed_category_needs_its_own_units_again_and_restoring_it_needs_non
     assert audit.add(offer(study, WITHOUT_TAX), fill(again, without_tax), coder="a").complete
 
 
-@pytest.mark.parametrize("remedy", ["the sheet", "a mark", "using it"])
+@pytest.mark.parametrize("remedy", ["the sheet", "a mark"])
 def test_a_gold_file_is_tied_to_the_categories_that_it_came_with(tmp_path, remedy):
     study, gold = study_of(tmp_path, TOPICS, audited=90, gold={}), tmp_path / "gold.csv"
     run_plain(study)
@@ -100,11 +97,9 @@ def test_a_gold_file_is_tied_to_the_categories_that_it_came_with(tmp_path, remed
     assert (results.correction, results.gold.n_outdated) == ({}, {"topic": 90})
     if remedy == "the sheet":
         audit.add(study, fill(audit.draw(study).sheet))
-    elif remedy == "a mark":
+    else:
         assert f"holds {results.gold.codebook_mark}" in str(results)
         write_csv(gold, [row | {"codebook": results.gold.codebook_mark} for row in read_csv(gold)])
-    else:
-        gold.write_text(gold.read_text().replace("tax", "sport", 1))
     assert run_plain(study).correction["topic"].n_audit == 90
 
 
@@ -114,3 +109,45 @@ def test_another_variable_keeps_its_correction(tmp_path):
     study = study_of(tmp_path, WITHOUT_TAX, codebook={"variables": {"other": other}}, model=model)
     audit.add(study, fill(fill(audit.draw(study, 90).sheet, without_tax), variable="other"))
     assert list(run_plain(offer(study, TOPICS)).correction) == ["other"]
+
+
+def test_a_category_that_came_halfway_through_a_sheet_revives_no_earlier_label(tmp_path):
+    study = study_of(tmp_path, WITHOUT_TAX)
+    sheet = audit.draw(study, 90).sheet
+    early = read_sheet(sheet)[:60]
+    mixed = fill(sheet, lambda row: without_tax(row) if row in early else row["text"].split()[0])
+    returned = audit.add(offer(study, TOPICS), mixed, coder="a")
+    assert WITHHELD in str(run_plain(study))
+    assert returned.codebook_mark in str(returned)
+    rows = [row | {"codebook": returned.codebook_mark} for row in read_sheet(fill(sheet))]
+    write_csv(tmp_path / "marked.csv", rows)
+    audit.add(study, tmp_path / "marked.csv", coder="a")
+    assert shares(run_plain(study))["tax"] == pytest.approx(1 / 3)
+
+
+def test_a_category_that_no_coder_chose_is_named(tmp_path):
+    study = study_of(tmp_path, TOPICS)
+    audit.add(study, fill(audit.draw(study, 90).sheet, without_tax))
+    assert "“tax” to" in str(run_plain(study)).partition("no coder chose it")[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_withheld"),
+    [
+        ("run_after_labels", True),
+        ("run_before_draw", True),
+        ("sheet_was_out", True),
+        ("gold_file", True),
+        ("added_before_draw", False),
+    ],
+)
+def test_a_category_that_was_added_under_format_0001(tmp_path, database, name, is_withheld):
+    """The archive was made by that release, and is never made anew."""
+    shutil.unpack_archive(Path(__file__).with_name("format-0001-categories.zip"), tmp_path)
+    study = tmp_path / name / "study.toml"
+    if "://" in database:
+        copy_to_server(study, database)
+    assert (WITHHELD in str(run_plain(study))) == is_withheld
+    if is_withheld:
+        audit.add(study, fill(audit.draw(study).sheet), coder="again")
+    assert shares(run_plain(study))["tax"] == pytest.approx(1 / 3)

@@ -7,7 +7,7 @@ import pytest
 
 import goldcheck
 from goldcheck import audit
-from goldcheck.auditing.skips import count_skipped_rows
+from goldcheck.auditing.skips import passed_over
 from tests import commands
 from tests.report.reading import everywhere
 from tests.sheets import fill, read_sheet, true_topic
@@ -69,7 +69,7 @@ def test_an_unfinished_sheet_or_a_rare_skip_leaves_the_correction(tmp_path, done
     assert results.correction["topic"].n_audit == len(done)
 
 
-def test_skips_are_counted_for_each_variable_and_one_mark_serves_a_row(tmp_path):
+def test_skips_are_counted_for_each_variable_and_a_mark_touches_no_other(tmp_path):
     other = {"question": "Which?", "categories": TOPICS}
     model = {"provider": "column", "columns": {"other": "truth"}}
     study = study_of(tmp_path, codebook={"variables": {"other": other}}, model=model)
@@ -78,8 +78,9 @@ def test_skips_are_counted_for_each_variable_and_one_mark_serves_a_row(tmp_path)
     audit.add(study, fill(sheet, variable="other"), coder="a")
     results = run_plain(study)
     assert (list(results.gold.n_skipped), list(results.correction)) == (["topic"], ["other"])
-    marked = fill(sheet, where_it_applies("uncodable"), variable="other")
-    assert audit.add(study, marked, coder="a").complete
+    returned = audit.add(study, fill(audit.draw(study).sheet, lambda _: "uncodable"), coder="a")
+    assert (returned.complete, returned.table["changed"].sum()) == (True, 0)
+    assert run_plain(study).correction["other"].table.equals(results.correction["other"].table)
 
 
 @pytest.mark.parametrize("order", ["id", "topic"])
@@ -92,6 +93,10 @@ def test_blank_rows_of_a_gold_file_are_skips_even_if_sorted_to_its_end(tmp_path,
     options = "--model-column", "truth", "--gold-column", "topic"
     refused = commands.goldcheck("correct", tmp_path / "corpus.csv", gold, *options)
     assert (refused.returncode, "66 rows" in refused.stderr) == (2, True)
+    write_csv(gold, [row | {"topic": row["topic"] or "uncodable"} for row in rows])
+    listed = "--categories", ",".join(TOPICS)
+    result = commands.json_of("correct", tmp_path / "corpus.csv", gold, *options, *listed)
+    assert result["table"][-1]["share_corrected"] == pytest.approx(0.33)
 
 
 def test_a_gold_file_that_lists_the_whole_corpus_has_no_skips(tmp_path):
@@ -107,8 +112,7 @@ def test_skips_at_any_rate_are_told_from_the_rest_of_a_sheet(rate):
     rng, found, made = np.random.default_rng(1), 0, 0
     for _ in range(30):
         empty = pd.Series(np.append(rng.random(299) < rate, [False] + [True] * 200))
-        labels = pd.DataFrame({"topic": rng.choice(TOPICS, 500)})[~empty]
-        found, made = found + count_skipped_rows(labels, empty, 5_000), made + empty[:300].sum()
+        found, made = found + passed_over(empty).sum(), made + empty[:300].sum()
     assert found / made == pytest.approx(1, abs=0.1)
 
 
@@ -132,3 +136,24 @@ def test_an_unsettled_unit_takes_one_coders_label_so_the_hard_cases_stay(tmp_pat
     assert run_plain(twin).gold.hash == results.gold.hash
     audit.add(study, fill(returned.disagreements))
     assert run_plain(study).comparison["topic"].model.agreement.correct == 600
+
+
+@pytest.mark.parametrize("rows", [range(300), range(600)], ids=["a stretch", "the whole corpus"])
+def test_blank_rows_in_a_file_that_nobody_shuffled(tmp_path, rows):
+    study = study_of(tmp_path, gold={})
+    blank = range(100, 200) if len(rows) == 300 else range(2, 600, 3)
+    labels = [
+        {"id": r["id"], "topic": r["truth"] * (int(r["id"]) not in blank)}
+        for r in corpus_rows(rows)
+    ]
+    write_csv(tmp_path / "gold.csv", labels)
+    results = run_plain(study)
+    assert results.correction == {}
+    assert "the gold file" in next(n.text for n in results.notices if "withheld" in n.text)
+
+
+def test_one_blank_in_a_census_withholds_nothing(tmp_path):
+    study = study_of(tmp_path, n=300)
+    sheet = audit.draw(study, 300).sheet
+    audit.add(study, fill(sheet, lambda row: None if row["id"] == "007" else true_topic(row)))
+    assert run_plain(study).correction["topic"].n_audit == 299

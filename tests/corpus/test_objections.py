@@ -78,7 +78,7 @@ def test_a_copy_of_a_file_that_a_glob_picks_up(tmp_path, stub, is_paid):
     study = coded(tmp_path, is_paid and stub.url, corpus={"id": None, "path": "corpus*.csv"})
     write_csv(tmp_path / "corpus-feb (conflicted copy).csv", february)
     write_csv(tmp_path / "corpus-mar.csv", corpus_rows(range(400, 500)))
-    assert "100 of the 200 new units repeat texts that are already coded" in refusal(study)
+    assert "100 of the 200 new units repeat other texts" in refusal(study)
 
 
 def test_short_answers_that_repeat_by_nature_need_no_agreement(tmp_path):
@@ -104,3 +104,10 @@ def test_a_preview_or_a_refusal_leaves_the_shards_of_a_killed_run_waiting(tmp_pa
     write_csv(tmp_path / "corpus.csv", ROWS[:50])
     refusal(study)
     assert query(study, "SELECT state FROM shards") == [("waiting",)]
+
+
+def test_a_file_and_its_copy_that_arrive_together_among_many_others(tmp_path):
+    study = coded(tmp_path, corpus={"id": None, "path": "corpus*.csv"})
+    for name, rows in {"feb": (300, 400), "feb 2": (300, 400), "mar": (400, 2_000)}.items():
+        write_csv(tmp_path / f"corpus-{name}.csv", corpus_rows(range(*rows)))
+    assert "About 100 of the 1,800 new units" in refusal(study)

@@ -169,8 +169,8 @@ def could_be_moved(
 ) -> bool:
     """Whether an `unknown` share of the corpus could take a share past its limits (Manski)."""
     share, _, low, high = Estimators.of(sample.parsed(), conf).shares(estimator)
-    known = share * (1 - unknown)
-    return bool(((known < low - ROUNDING) | (known + unknown > high + ROUNDING)).any())
+    known, one_unit = share * (1 - unknown), 1 / len(sample.strata)
+    return bool(((known < low - one_unit) | (known + unknown > high + one_unit)).any())
 
 
 def misses(shares: pd.DataFrame) -> "pd.Series[bool]":

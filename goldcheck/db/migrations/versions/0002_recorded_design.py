@@ -14,6 +14,7 @@ audits = sa.table(
     "audits", *map(sa.column, ["id", "at", "kind", "ingest_id"]), sa.column("details", sa.JSON)
 )
 ledger = sa.table("ledger", *map(sa.column, ["event", "run_id"]), sa.column("details", sa.JSON))
+Categories = dict[str, list[str]]
 OFFERED_BY = {
     "audit_drawn": "SELECT unit_id FROM frames WHERE drawn_in = :audit",
     "gold_stored": "SELECT unit_id FROM gold_labels WHERE version_id = :version",
@@ -76,7 +77,6 @@ def _query(sql: str, **parameters: Any) -> Any:
 
 
 def _record_offers() -> None:
-    """The coders had the categories of the run after the draw or gold file, or of the last one."""
     codebooks = op.create_table(
         "codebooks",
         sa.Column("id", sa.Integer(), primary_key=True, autoincrement=False),
@@ -94,29 +94,52 @@ def _record_offers() -> None:
         "gold_labels",
         sa.Column("outdated", sa.Boolean(), nullable=False, server_default=sa.false()),
     )
-    known: list[dict[str, list[str]]] = []
-    of_run = {}
-    of_runs = "runs r JOIN protocols p ON p.id = r.protocol_id WHERE kind <> 'tune' ORDER BY r.id"
-    for run, content in _query(f"SELECT r.id, content FROM {of_runs}"):
-        variables = json.loads(content)["codebook"]["variables"]
-        categories = {name: sorted(variable["categories"]) for name, variable in variables.items()}
-        known += [categories] * (categories not in known)
-        of_run[run] = known.index(categories) + 1
-    op.bulk_insert(codebooks, [{"id": n, "categories": c} for n, c in enumerate(known, 1)])
-    # With no run yet, the next codebook to be recorded is number 1.
+    known: list[Categories] = []
     first: dict[int, int] = {}
-    number = of_run[max(of_run)] if of_run else 1
-    for event, run, details in (
-        op.get_bind().execute(ledger.select().order_by(sa.column("id").desc())).all()
-    ):
-        number = of_run.get(run, number)
-        if sql := OFFERED_BY.get(event):
-            first |= dict.fromkeys(_query(sql, **details).scalars(), number)
+    for units, categories in _offers():
+        known += [categories] * (categories not in known)
+        first |= dict.fromkeys(units, known.index(categories) + 1)
+    op.bulk_insert(codebooks, [{"id": n, "categories": c} for n, c in enumerate(known, 1)])
     op.bulk_insert(offers, [{"unit_id": unit, "codebook_id": n} for unit, n in first.items()])
     op.execute(
         "UPDATE codings SET codebook_id = "
         "coalesce((SELECT codebook_id FROM offers WHERE unit_id = codings.unit_id), 1)"
     )
+
+
+def _offers() -> Iterator[tuple[set[int], Categories]]:
+    """The new units of each draw or gold version, and the categories that their coders had.
+
+    Those are the ones that the runs before and after it share, and any other that was used.
+    """
+    of_runs = "SELECT r.id, content FROM runs r JOIN protocols p ON p.id = r.protocol_id"
+    variables = {
+        run: json.loads(content)["codebook"]["variables"]
+        for run, content in _query(f"{of_runs} WHERE kind <> 'tune'")
+    }
+    events = op.get_bind().execute(ledger.select().order_by(sa.column("id"))).all()
+    starts = [
+        (at, variables[e.run_id])
+        for at, e in enumerate(events)
+        if e.event == "run_started" and e.run_id in variables
+    ]
+    columns = "SELECT unit_id, variable, label FROM"
+    labels, seen = _query(f"{columns} codings UNION {columns} gold_labels").all(), set[int]()
+    for place, (event, _, details) in enumerate(events):
+        sql = OFFERED_BY.get(event)
+        if not sql or not (units := set(_query(sql, **details).scalars()) - seen):
+            continue
+        seen |= units
+        before: dict[str, Any] = next((run for at, run in reversed(starts) if at < place), {})
+        after: dict[str, Any] = next((run for at, run in starts if at > place), {})
+        categories = {}
+        for name in before | after:
+            had = [set(run[name]["categories"]) for run in (before, after) if name in run]
+            sure = set.intersection(*had)
+            if name not in after or had[0] != had[-1]:
+                sure |= {label for unit, of, label in labels if of == name and unit in units}
+            categories[name] = sorted(sure)
+        yield units, categories
 
 
 def _history(every: Any) -> list[dict[str, Any]]:
