@@ -61,8 +61,13 @@ def test_cancel_and_the_end_of_serve_keep_the_replies_and_retry_sends_the_rest(
         assert query(study, "SELECT count(label) FROM labels") == [(len(stub.texts),)]
         assert len(stub.texts) < 1000
         stub.latency = 0
-        prefect.set_state(run, "SCHEDULED", "AwaitingRetry")
-        prefect.wait_for("halted: run 2", "Completed")
+
+        def has_retried():  # Prefect cancels the run once more when its process has ended
+            if prefect.runs("halted: run 1", "Cancelled"):
+                prefect.set_state(run, "SCHEDULED", "AwaitingRetry")
+            return prefect.runs("halted: run 2", "Completed")
+
+        wait_for(has_retried, pause=0.3)
         assert sorted(stub.texts) == texts(range(1000))
         stub.latency = 2
         write_csv(tmp_path / "corpus.csv", corpus_rows(range(2000)))
