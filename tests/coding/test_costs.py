@@ -44,6 +44,17 @@ def test_thinking_beyond_the_output_cap_stays_within_max_cost(tmp_path, stub, mo
     assert run.usage["cost"] <= 0.1
 
 
+def test_thinking_that_grows_after_the_first_reply_stays_within_max_cost(tmp_path, stub):
+    def think(request):
+        total = 2400 if request.number == 1 else 20_400
+        return using(answer(request), prompt_tokens=300, completion_tokens=100, total_tokens=total)
+
+    stub.respond, stub.latency = think, 0.05
+    model = {"price": {"input": 1, "output": 4}, "max_cost": 0.5}
+    run = run_plain(make_study(tmp_path, stub.url, n=400, model=model)).run
+    assert (run.stopped, 0.3 < run.usage["cost"] <= 0.5) == ("max_cost", True)
+
+
 def test_attempts_that_may_have_been_billed_stand_beside_the_cost(tmp_path, stub):
     soon = {"retry-after-ms": "1"}
     faults = [RESET, Response("{"), error(504, headers=soon), error(503, headers=soon)]

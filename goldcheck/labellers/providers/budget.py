@@ -1,5 +1,7 @@
 """What a run has spent, and whether it can afford another request."""
 
+import math
+
 from goldcheck.labellers.outcomes import Outcome
 from goldcheck.labellers.providers.prices import Pricer, most_tokens
 from goldcheck.labellers.providers.sender import Call
@@ -15,6 +17,12 @@ class Budget:
         self._spent = 0.0  # at most
         self._reserved: dict[int, float] = {}
         self._longest = 0  # the most output tokens in any reply
+        self._within_reserve = 0  # replies since the last one that cost more than it had reserved
+
+    @property
+    def window(self) -> float:
+        """How many requests may be in flight. Only replies show whether the output cap holds."""
+        return math.inf if self._limit is None else max(1, self._within_reserve)
 
     @property
     def has_reservations(self) -> bool:
@@ -39,6 +47,7 @@ class Budget:
             self._longest = max(self._longest, reply.usage.output_tokens)
         elif not reply.may_be_billed:
             return
+        self._within_reserve = 0 if (cost or 0) > reserved else self._within_reserve + 1
         self._spent += reserved if cost is None else cost
         if reply.usage or reply.outcome is not Outcome.EXCLUDED:
             self.cost, call.cost = _sum(self.cost, cost), _sum(call.cost, cost)
