@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import orjson
 from anyio.from_thread import BlockingPortal, start_blocking_portal
@@ -17,21 +18,24 @@ from goldcheck.db import labels as label_store
 from goldcheck.db import runs
 from goldcheck.db.units import load_texts
 from goldcheck.errors import StorageError
-from goldcheck.labellers.outcomes import HALVED, Outcome, Reason
+from goldcheck.labellers.outcomes import DECLINED, HALVED, Outcome, Reason
 from goldcheck.labellers.providers.answers import Answer, read_label
 from goldcheck.labellers.providers.budget import Budget
+from goldcheck.labellers.providers.cap import OutputCap
+from goldcheck.labellers.providers.context import Clipping, lengthened
 from goldcheck.labellers.providers.endpoint import Endpoint, Unit, render_message
+from goldcheck.labellers.providers.faults import Fault
 from goldcheck.labellers.providers.guard import Guard, Stop
 from goldcheck.labellers.providers.pace import Pacer
 from goldcheck.labellers.providers.prices import BYTES_PER_TOKEN, find_pricer
-from goldcheck.labellers.providers.replies import blame_texts
+from goldcheck.labellers.providers.replies import EMPTY, Reply, blame_texts, voided
 from goldcheck.labellers.providers.sender import Call, Sender
 from goldcheck.study.masking import prepare
 
 COMMIT_SECONDS = 0.2
 PROBE_SECONDS = 5  # the first request goes alone: it finds a bad key, and fills the prompt cache
 GRACE_SECONDS = 15  # for replies in flight when asked to stop; Prefect's Cancel kills after 30
-FEW_BATCHES = 3
+FEW_BATCHES, FEW_UNITS = 3, 30
 OUT_OF_BUDGET = Stop("max_cost", "The next request could have gone over [model] max_cost.")
 
 
@@ -92,10 +96,12 @@ class LiveDelivery:
         self._probe_ends: float | None = None
         self._interrupted = False
         self._budget = Budget(protocol, find_pricer(protocol, settings.price), settings.max_cost)
-        self._endpoint = Endpoint(protocol, settings)
+        cap = OutputCap(protocol, is_default=settings.max_output_tokens is None)
+        self._endpoint, self._clipping = Endpoint(cap.protocol, settings), Clipping(protocol)
         pacer = Pacer(settings.requests_per_minute, settings.tokens_per_minute)
         self._sender = Sender(
             self._endpoint,
+            cap,
             pacer,
             settings.max_attempts,
             self._stopping,
@@ -103,15 +109,14 @@ class LiveDelivery:
             self._budget.charge,
         )
         self._writer = Writer(work)
-        self._guard = Guard(settings.concurrency, protocol.batch_size, work.last_stop)
         suspicion = work.pending["suspicion"]
         self._suspects = suspicion[suspicion != Suspicion.NONE].to_dict()
         self._set_aside = set(work.pending.index[work.pending["set_aside"]])
         with work.db.read() as connection:
-            # No other units are left to show that the server works, and a study must have an end.
-            self._is_remainder = work.n_batches <= FEW_BATCHES and label_store.has_scorable(
-                connection, work.locked.id
-            )
+            self._has_worked = label_store.has_scorable(connection, work.locked.id)
+        self._guard = Guard(
+            settings.concurrency, protocol.batch_size, work.last_stop, has_worked=self._has_worked
+        )
         self._committer = portal.start_task_soon(self._commit_regularly)
 
     @property
@@ -193,10 +198,8 @@ class LiveDelivery:
             self._probe_ends = time.monotonic() + PROBE_SECONDS
             asyncio.get_running_loop().call_later(PROBE_SECONDS + 0.01, self._slot_freed.set)
         while not self.stopped:
-            # Under max_cost, the first reply must show whether the output cap holds.
-            patient = self._work.settings.max_cost or time.monotonic() < self._probe_ends
-            probing = not self.tally.done and patient
-            if len(self._flying) < (1 if probing else self._guard.window):
+            probing = not self.tally.done and time.monotonic() < self._probe_ends
+            if len(self._flying) < (1 if probing else min(self._guard.window, self._budget.window)):
                 return True
             self._slot_freed.clear()
             await self._slot_freed.wait()
@@ -216,29 +219,35 @@ class LiveDelivery:
 
     async def _send_batch(self, batch: int, call: Call) -> None:
         try:
-            await self._send(f"{self._work.run_id}-{batch}", batch, call)
+            await self._send(f"{self._work.run_id}-{batch}", batch, len(call.units), call)
         except Exception as error:
             # A fault of ours must not cancel the other batches, whose replies are paid for.
             self._stop(Stop("error", f"Sending failed with {type(error).__name__}."))
 
-    async def _send(self, name: str, batch: int, call: Call) -> None:
+    async def _send(self, name: str, batch: int, size: int, call: Call) -> None:
+        """`call` is for a batch of `size` units, or for a part of it."""
+        units = call.units
         try:
-            await self._sender.send(call)
+            await self._sender.send(call, lambda _: len(units) > 1 and self._is_empty_again(call))
+            if call.reply and self._clipping.needs_test(call.reply, call.prompt):
+                await self._test_for_clipping(call, call.reply)
         except asyncio.CancelledError:
             if call.reply:  # its attempts may have been billed
                 self._writer.add_call(name, batch, call, call.reply)
             raise
-        if (reply := call.reply) is None:
+        if call.reply is None:
             return
-        units = call.units
+        reply = self._clipping.checked(call.reply)
+        if reply.may_be_renumbered and not self._protocol.simulation:
+            reply = voided(reply, Fault(Reason.MISCOUNTED, "The last ids are missing"))
         suspicion = max(self._suspects.get(unit.id, Suspicion.NONE) for unit in units)
         blamed = suspicion == Suspicion.REJECTED_AMONG_ANSWERS
-        if blamed or (suspicion and len(units) > 1):
+        if blamed or (suspicion and len(units) > 1) or self._is_empty_again(call):
             reply = blame_texts(reply)
         self._writer.add_call(name, batch, call, reply)
         self.tally.cost = self._budget.cost
-        expected = blamed if reply.outcome is Outcome.EXCLUDED else self._fail_by_themselves(units)
-        if stop := self._guard.judge(batch, reply, expected=expected):
+        expected = blamed if reply.outcome is Outcome.EXCLUDED else self._fail_again(units, reply)
+        if stop := self._guard.judge(batch, size, reply, expected=expected):
             self._stop(stop)
         if reply.reason not in HALVED or len(units) == 1:
             self._writer.add_labels(units, reply.answers, batch, name)
@@ -246,11 +255,38 @@ class LiveDelivery:
             self.tally.excluded += len(units) * (reply.outcome is Outcome.EXCLUDED)
             return
         for letter, half in (("a", units[: len(units) // 2]), ("b", units[len(units) // 2 :])):
-            await self._send(name + letter, batch, self._call_for(half))
+            await self._send(name + letter, batch, size, self._call_for(half))
 
-    def _fail_by_themselves(self, units: Sequence[Unit]) -> bool:
+    async def _test_for_clipping(self, call: Call, reply: Reply) -> None:
+        """The test is one more attempt of the call, of which only the token count is read."""
+        prompt = call.prompt
+        call.prompt, call.reply = lengthened(prompt), None
+        try:
+            await self._sender.send(call)
+        finally:
+            call.prompt, call.reply = prompt, self._clipping.tested(reply, prompt, call.reply)
+
+    def _is_empty_again(self, call: Call) -> bool:
+        is_empty = call.reply is not None and call.reply.fault is EMPTY
+        return is_empty and any(unit.id in self._failed_before for unit in call.units)
+
+    @cached_property
+    def _failed_before(self) -> set[int]:
+        """The units that an earlier run left as a server error."""
+        work, variable = self._work, next(iter(self._protocol.codebook.variables))
+        with suppress(StorageError), work.db.read() as connection:  # commits will tell
+            hashes = work.pending["input_hash"]
+            stored = label_store.load_labels(connection, work.locked.id, variable, hashes)
+            return set(stored.index[stored["reason"] == Reason.SERVER_ERROR])
+        return set()
+
+    def _fail_again(self, units: Sequence[Unit], reply: Reply) -> bool:
         """Whether a no-answer for these units would be their second, from a server that works."""
-        works = self._guard.has_label or self._is_remainder
+        work = self._work
+        # No other units may be left to show that the server works, and a study must have an end.
+        is_remainder = work.n_batches <= FEW_BATCHES or len(work.pending) <= FEW_UNITS
+        declined_twice = reply.reason in DECLINED and work.last_stop in DECLINED
+        works = self._guard.has_label or (self._has_worked and (is_remainder or declined_twice))
         return works and all(unit.id in self._set_aside for unit in units)
 
     def _count(self, answers: Sequence[Answer]) -> None:

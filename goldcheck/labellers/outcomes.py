@@ -16,8 +16,9 @@ class Reason(StrEnum):
     OK = "ok"
 
     ITEM_SKIPPED = "item_skipped", "The model gave no label for the unit."
-    REPEATED_ID = "repeated_id", "The model answered twice for the unit."
+    REPEATED_ID = "repeated_id", "The reply repeats an id, so no id in it is trusted."
     UNKNOWN_ID = "unknown_id", "The reply has an id that was not sent, so no id in it is trusted."
+    MISCOUNTED = "miscounted", "The reply lacks its last ids, so the rest may be renumbered."
     INVALID_LABEL = "invalid_label", "The model's label is not in the codebook."
     INVALID_JSON = "invalid_json", "The reply is not the JSON that was asked for."
     CUT_OFF = "cut_off", "The reply reached its token limit."
@@ -59,6 +60,7 @@ NO_ANSWER_REASONS = {
     Reason.ITEM_SKIPPED,
     Reason.REPEATED_ID,
     Reason.UNKNOWN_ID,
+    Reason.MISCOUNTED,
     Reason.INVALID_LABEL,
     Reason.INVALID_JSON,
     Reason.CUT_OFF,
@@ -71,10 +73,12 @@ CONTENT_REASONS = {Reason.TOO_LARGE, Reason.INPUT_FILTERED, Reason.REJECTED_TEXT
 
 DECLINED = {Reason.REFUSED, Reason.OUTPUT_FILTERED}
 
+GARBLED = {Reason.INVALID_JSON, Reason.REPEATED_ID, Reason.UNKNOWN_ID, Reason.MISCOUNTED}
+
 # One text can cause these for its whole batch, which is then halved until that text stands alone.
-HALVED = CONTENT_REASONS | DECLINED
+HALVED = CONTENT_REASONS | DECLINED | GARBLED
 
 # A run that these stop needs other settings or a mended server, so the next one starts warily.
-UNUSABLE = {Reason.CUT_OFF, Reason.INVALID_JSON, *DECLINED}
+UNUSABLE = {Reason.CUT_OFF, *GARBLED, *DECLINED}
 
 MEANINGS = {reason: reason.meaning for reason in Reason}

@@ -18,8 +18,8 @@ UNUSABLE = "=cmd() \x1b[31m[bold]no JSON"
 
 @pytest.fixture
 def study(tmp_path, stub, database):
-    """Call 1-2 was rejected, and 1-3 is not JSON."""
-    odd = {2: lambda _: error(400), 3: lambda request: completion(request, UNUSABLE)}
+    """Call 1-2 was rejected, and 1-3 is cut off."""
+    odd = {2: lambda _: error(400), 3: lambda request: completion(request, UNUSABLE, cut_off=True)}
     stub.respond = lambda request: odd.get(request.number, answer)(request)
     path = make_study(tmp_path, stub.url, audited=20, database=database, model={"concurrency": 1})
     run_plain(path)
@@ -29,7 +29,7 @@ def study(tmp_path, stub, database):
 def test_calls_are_filtered_and_whatever_the_model_wrote_is_marked_as_its_own(study):
     calls = json_of("calls", study)["calls"]
     assert [call["source"] for call in calls] == ["AI-generated", None, *["AI-generated"] * 2]
-    [unusable] = json_of("calls", study, "--reason", "invalid_json")["calls"]
+    [unusable] = json_of("calls", study, "--reason", "cut_off")["calls"]
     shown = command("calls", study, unusable["id"]).stdout
     assert ("Raw output (AI-generated)" in shown, "\x1b" in shown) == (True, False)
     [its_call] = json_of("calls", study, "--unit", "007")["calls"]

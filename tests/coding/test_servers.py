@@ -35,14 +35,34 @@ def ollama(request):
     return using(guess, prompt_tokens=2050, completion_tokens=20)
 
 
-@pytest.mark.parametrize("start", ["<think>", ""])
-def test_a_local_model_has_room_to_think_and_its_thoughts_are_skipped(tmp_path, stub, start):
+def counting(context, reported=None, per_word=1.33):
+    """Guesses once a prompt is clipped."""
+
+    def respond(request):
+        sent = int(per_word * sum(len(m["content"].split()) for m in request.body["messages"]))
+        if sent <= context:
+            return using(answer(request), prompt_tokens=sent)
+        guess = answer(request, lambda _: {"topic": "none"})
+        return using(guess, prompt_tokens=reported or context)
+
+    return respond
+
+
+def wrong_labels(study):
+    labels = query(study, "SELECT label, text FROM labels JOIN units ON units.id = unit_id")
+    return [label for label, text in labels if label not in (None, text.split()[0])]
+
+
+@pytest.mark.parametrize(
+    ("start", "end"), [("<think>", "</think>"), ("", "</think>"), ("<thought>", "</thought>")]
+)
+def test_a_local_model_has_room_to_think_and_its_thoughts_are_skipped(tmp_path, stub, start, end):
     def think(request):
         thoughts = start + 'Perhaps {"labels": []}? '
         if request.body["max_tokens"] < 3000:
             return completion(request, thoughts, cut_off=True)
         labels = answer(request).body["choices"][0]["message"]["content"]
-        return completion(request, f"{thoughts}</think>\n\n```json\n{labels}\n```")
+        return completion(request, f"{thoughts}{end}\n\n```json\n{labels}\n```")
 
     stub.respond = think
     assert run_plain(make_study(tmp_path, stub.url)).run.answered == 40
@@ -55,6 +75,75 @@ def test_room_to_think_does_not_shut_out_a_server_with_a_small_context(tmp_path,
     stub.respond = lambda r: error(400, too_much) if "max_tokens" in r.body else answer(r)
     run = run_plain(make_study(tmp_path, stub.url)).run
     assert (run.answered, run.usage["calls"]) == (40, 4)
+
+
+@pytest.mark.parametrize(
+    ("provider", "message"),
+    [
+        ("openai", "max_tokens is too large: 4638. This model supports at most 4096 tokens."),
+        ("openai", "max_tokens is too large."),
+        ("openai", "Use 4,096: the maximum value for `max_tokens` is below the `context_window`"),
+        ("anthropic", "max_tokens: 4638 > 4096, which is the maximum for model-20240307"),
+    ],
+)
+def test_the_default_cap_gives_way_to_a_models_limit(tmp_path, stub, provider, message):
+    stub.respond = lambda r: error(400, message) if r.body["max_tokens"] > 4096 else answer(r)
+    study = make_study(tmp_path, stub.url, model={"provider": provider, "max_attempts": 1})
+    assert (run_plain(study).run.answered, stub.count) == (40, 5)
+    assert stub.requests[-1].body["max_tokens"] == (4096 if "096" in message else 2319)
+    assert (run_plain(study, yes=False).run.answered, stub.count) == (40, 5)
+    run = run_plain(edit(study, model={"max_output_tokens": 5000})).run
+    assert ("max_output_tokens" in run.stop_message, stub.count) == (True, 6)
+
+
+@pytest.mark.parametrize(
+    ("server", "words", "answered"),
+    [
+        (counting(2048), 1070, 40),
+        (counting(2048), 400, 40),
+        (counting(2048), 220, 40),
+        (counting(4096), 1000, 40),
+        (counting(4096, 2051, per_word=2.5), 400, 40),
+        (counting(3000), 300, 40),
+        (counting(3333), 1000, 40),
+        (counting(2048), 1600, 0),
+    ],
+)
+def test_a_clip_of_any_size_gives_no_wrong_label(tmp_path, stub, server, words, answered):
+    stub.respond = server
+    study = study_of(tmp_path, stub.url, "word " * words, n=40)
+    assert (run_plain(study).run.answered, wrong_labels(study)) == (answered, [])
+
+
+def test_a_count_that_repeats_for_prompts_of_other_lengths_is_a_clip(tmp_path, stub):
+    stub.respond = counting(3333)
+    study = study_of(tmp_path, stub.url, "word " * 330, n=18, model={"concurrency": 1})
+    run_plain(study)
+    assert query(study, "SELECT reason FROM calls WHERE id = '1-2'") == [("too_large",)]
+
+
+def test_a_clipped_codebook_is_not_taken_for_a_hidden_cache(tmp_path, stub):
+    stub.respond = counting(3333)
+    run = run_plain(study_of(tmp_path, stub.url, "word " * 100, codebook=LONG_CODEBOOK)).run
+    assert (run.status, run.answered) == ("failed", 0)
+
+
+def test_an_honest_count_that_looks_like_a_context_costs_one_request(tmp_path, stub):
+    def count(request):
+        return using(answer(request), prompt_tokens=1748 + 300 * len(request.texts))
+
+    stub.respond = count
+    model = {"batch_size": 1, "price": {"input": 1e6, "output": 0}}
+    study = study_of(tmp_path, stub.url, "word " * 1500, model=model)
+    run = run_plain(study).run
+    assert (run.answered, stub.count, wrong_labels(study)) == (20, 21, [])
+    assert run.usage["cost"] == pytest.approx(21 * 2048 + 300)
+
+
+def test_a_suspect_count_gives_no_labels_if_its_test_fails(tmp_path, stub):
+    stub.respond = lambda r: counting(2048)(r) if r.number == 1 else error(402)
+    run = run_plain(study_of(tmp_path, stub.url, "word " * 220)).run
+    assert (run.stopped, run.failures, stub.count) == ("billing", {"billing": 20}, 2)
 
 
 @pytest.mark.parametrize("filler", ["and some more " * 400, "政府今天宣布了新的税收政策" * 130])
@@ -80,13 +169,13 @@ def test_a_codebook_that_is_always_clipped_gives_no_labels(tmp_path, stub, fille
 def test_a_cached_prompt_is_not_taken_for_a_clipped_one(tmp_path, stub, cache):
     def count(request):
         cached, fresh = map(tokens, request.body["messages"])
-        fresh = {"all of it": 1}.get(cache, 2048 if request.number == 2 else fresh)
+        fresh = 1 if cache == "all of it" else fresh
         details = {"cached_tokens": cached} if cache == "beside" else None
         return using(answer(request), prompt_tokens=fresh, prompt_tokens_details=details)
 
     stub.respond = count
     study = study_of(tmp_path, stub.url, "and some more " * 40, codebook=LONG_CODEBOOK)
-    assert (run_plain(study).run.answered, stub.count) == (20, 2)
+    assert (run_plain(study).run.answered, stub.count) == (20, 3 if cache == "unreported" else 2)
 
 
 @pytest.mark.parametrize(

@@ -76,13 +76,17 @@ def test_ctrl_c_keeps_the_reply_in_flight_and_excludes_the_rest(study, stub):
 
 
 def test_invalid_json_is_scored_as_no_answer_and_is_final(study, stub):
-    stub.respond = lambda r: completion(r, "I think…") if r.number == 2 else answer(r)
+    def respond(request):
+        fails = request.texts[0] in stub.texts[10:20]  # the second batch, and every part of it
+        return completion(request, "I think…") if fails else answer(request)
+
+    stub.respond = respond
     results = goldcheck.run(study)
     comparison = results.comparison["topic"]
     assert (results.exit_status, results.run.no_answer, comparison.complete) == (0, 10, True)
     assert (comparison.model.agreement.correct, comparison.model.agreement.n) == (30, 40)
     again = goldcheck.run(study)
-    assert stub.count == 4
+    assert stub.count == 3 + 19
     assert again.comparison["topic"].to_dict() == comparison.to_dict()
 
 

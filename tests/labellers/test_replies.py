@@ -99,7 +99,9 @@ def test_a_broken_envelope_is_retried_and_not_held_against_the_model(raw):
 def test_unknown_ids_repeated_ids_and_strange_labels_never_become_data():
     good, other = {"id": "2", "label": "none"}, {"id": "1", "label": "health"}
     assert labels_of({"id": "7", "label": "health"}, good) == [(None, "unknown_id")] * 2
-    assert labels_of(other, other, other, good) == [(None, "repeated_id"), ("none", "ok")]
+    for repeats in ([other, good, good], [other, other, good], [other, other]):
+        assert labels_of(*repeats) == [(None, "repeated_id")] * 2
+    assert labels_of(other, good, other, good) == [("health", "ok"), ("none", "ok")]
     assert labels_of({"id": "1", "label": "sport"}, good) == [
         (None, "invalid_label"),
         ("none", "ok"),

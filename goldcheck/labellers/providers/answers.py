@@ -28,18 +28,24 @@ def read_answers(text: str, n_units: int, variables: Mapping[str, Variable]) -> 
     entries = _entries(text)
     if entries is None:
         return [unanswered(variables, Reason.INVALID_JSON)] * n_units
-    by_id: dict[str, Answer] = {}
-    for entry in entries:
-        unit = str(entry.get("id"))
-        by_id[unit] = (
-            unanswered(variables, Reason.REPEATED_ID)
-            if unit in by_id
-            else {name: read_label(entry.get(name), spec) for name, spec in variables.items()}
-        )
-    skipped = unanswered(variables, Reason.ITEM_SKIPPED)
-    answers = [by_id.pop(str(number), skipped) for number in range(1, n_units + 1)]
-    # With an id left over, the model has lost count, and any label may belong to a neighbour.
-    return [unanswered(variables, Reason.UNKNOWN_ID)] * n_units if by_id else answers
+    by_id = {str(entry.get("id")): entry for entry in entries}
+    ids = [str(number) for number in range(1, n_units + 1)]
+    # A model that invents or repeats an id has lost count, and any label may be a neighbour's.
+    if by_id.keys() - ids:
+        return [unanswered(variables, Reason.UNKNOWN_ID)] * n_units
+    is_echo = len(by_id) == n_units and entries == [*by_id.values()] * (len(entries) // n_units)
+    if len(entries) > len(by_id) and not is_echo:
+        return [unanswered(variables, Reason.REPEATED_ID)] * n_units
+    return [
+        {name: read_label(entry.get(name), spec) for name, spec in variables.items()}
+        for entry in (by_id.get(unit, {}) for unit in ids)
+    ]
+
+
+def ends_early(text: str, n_units: int) -> bool:
+    """Whether only the last ids are missing, as when a model drops a text and numbers on."""
+    ids = {str(entry.get("id")) for entry in _entries(text) or ()}
+    return len(ids) < n_units and ids == {str(number + 1) for number in range(len(ids))}
 
 
 def _entries(text: str) -> list[dict[str, Any]] | None:

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 from goldcheck.labellers.outcomes import Reason
 from goldcheck.study.protocol import Protocol
 
-END_OF_THINKING = re.compile(r"</think(?:ing)?>|\[/THINK\]")  # a chat template may hold the start
+# A chat template may hold the start.
+END_OF_THINKING = re.compile(r"</(?:think|thinking|thought)>|\[/THINK\]")
 
 
 class Completion(NamedTuple):

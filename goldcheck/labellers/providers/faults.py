@@ -23,6 +23,7 @@ TRANSIENT = {Reason.RATE_LIMIT, Reason.OVERLOADED, Reason.SERVER_ERROR, Reason.N
 BAD_REQUESTS = {
     Reason.CUT_OFF: r"could not finish the message|json_validate_failed.*max completion tokens",
     Reason.INVALID_JSON: r"json_validate_failed",
+    Reason.REJECTED_REQUEST: r"maximum value for .max_",  # which goes on to name the context
     Reason.OUTPUT_FILTERED: r"output blocked by content filter",
     Reason.INPUT_FILTERED: r"content_filter|invalid_prompt|content_policy_violation",
     Reason.TOO_LARGE: (

@@ -5,12 +5,20 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from goldcheck.labellers.outcomes import CONTENT_REASONS, DECLINED, UNUSABLE, Outcome, Reason
+from goldcheck.labellers.outcomes import (
+    CONTENT_REASONS,
+    DECLINED,
+    HALVED,
+    UNUSABLE,
+    Outcome,
+    Reason,
+)
 from goldcheck.labellers.providers.faults import TRANSIENT, Fault, own_words
 from goldcheck.labellers.providers.replies import Reply
 
 TRIAL_REPLIES = 20
 IN_A_ROW = 3
+FEW_DECLINED = 3
 REMEDIES = {
     Reason.BAD_KEY: "Check the key that [model] api_key_env names.",
     Reason.PERMISSION: "Check the key's project, region and model access.",
@@ -29,12 +37,16 @@ REMEDIES = {
         "`goldcheck calls` shows answers that go on past the last text, use a stronger model."
     ),
     Reason.INVALID_JSON: "Check that this model and server enforce JSON schemas.",
+    Reason.UNKNOWN_ID: "The model does not copy the texts' ids: use a stronger one.",
+    Reason.REPEATED_ID: "The model does not copy the texts' ids: use a stronger one.",
     Reason.REFUSED: "The codebook itself may be provoking the refusals.",
     Reason.OUTPUT_FILTERED: "The codebook itself may be tripping the filter.",
 }
 PARAMETER_REMEDIES = {
     "temperature": 'Set [model] temperature = "default".',
     "response_format": 'If it takes no schema, set [model] response_format = "json_object".',
+    "max_tokens": "Set [model] max_output_tokens within the model's limit.",
+    "max_completion_tokens": "Set [model] max_output_tokens within the model's limit.",
 }
 
 
@@ -51,13 +63,17 @@ class Guard:
     cut-offs lag behind them, so both arrive in clusters.
     """
 
-    def __init__(self, concurrency: int, batch_size: int, last_stop: str | None) -> None:
-        """`last_stop` is what stopped the last run under this protocol."""
+    def __init__(
+        self, concurrency: int, batch_size: int, last_stop: str | None, *, has_worked: bool
+    ) -> None:
+        """Under this protocol: what stopped the last run, and whether any unit is scorable."""
+        self._has_worked = has_worked
         self._concurrency, self._batch_size = concurrency, batch_size
         self._on_probation = last_stop in UNUSABLE  # requests go alone until one is usable
         self.has_label = False
         self.doubted_from: int | None = None  # no-answers from this batch on are not to be final
-        self._replies = 0
+        self._replies = 0  # with a label
+        self._blank: Counter[int] = Counter()  # each judged batch's units without one
         self._unusable: dict[int, Reason] = {}
         self._declined: Counter[int] = Counter()  # each batch's lone units since its last answer
         self._last_failure: Reason | None = None
@@ -73,16 +89,19 @@ class Guard:
         on_trial = self._replies < TRIAL_REPLIES
         return min(self._concurrency, TRIAL_REPLIES) if on_trial else self._concurrency
 
-    def judge(self, batch: int, reply: Reply, *, expected: bool = False) -> Stop | None:
-        """`expected` says that these texts failed like this before, through no fault of a run."""
+    def judge(self, batch: int, size: int, reply: Reply, *, expected: bool) -> Stop | None:
+        """The reply is to a batch of `size` units, or to a part of it.
+
+        `expected` says that these texts failed like this before, through no fault of a run.
+        """
         fault = reply.fault
         if fault is None or reply.outcome is not Outcome.EXCLUDED:
-            return self._judge_scorable(batch, reply, expected)
+            return self._judge_scorable(batch, size, reply, expected)
         if fault.halts_run:
             return _stop(fault)
         if fault.reason in TRANSIENT:
             self._given_up += 1
-            patience = IN_A_ROW * (self._concurrency if self._replies else 1)
+            patience = IN_A_ROW * (self._concurrency if self._blank else 1)
             return _stop(fault) if self._given_up >= patience else None
         if fault.reason in CONTENT_REASONS:
             self._rejected_alone += len(reply.answers) == 1 and not expected
@@ -93,25 +112,35 @@ class Guard:
 
     def conclude(self) -> Stop | None:
         """For a run that was too short to be stopped."""
-        if self.has_label or self._last_failure is None:
+        if (reason := self._last_failure) is None:
             return None
-        first = min([*self._unusable, *self._declined])
-        return self._doubt(first, self._last_failure, "No reply held a usable label")
+        if self.has_label:
+            if len(self._unusable) <= len(self._blank) / 2:
+                return None
+            [(reason, _)] = Counter(self._unusable.values()).most_common(1)
+            return self._doubt(min(self._blank), reason, "Most batches were unusable")
+        if self._has_worked and not self._unusable and self._declined.total() <= FEW_DECLINED:
+            return None
+        return self._doubt(min(self._blank), reason, "No reply held a usable label")
 
-    def _judge_scorable(self, batch: int, reply: Reply, expected: bool) -> Stop | None:
+    def _judge_scorable(self, batch: int, size: int, reply: Reply, expected: bool) -> Stop | None:
         self._given_up = self._rejected_alone = 0
-        self._replies += 1
+        self._blank.setdefault(batch, 0)
         if reply.outcome is Outcome.ANSWERED:
+            self._replies += 1
             self.has_label, self._on_probation = True, False
             self._declined.pop(batch, None)
-        if expected or reply.reason is Reason.OK:
+        is_halved = reply.reason in HALVED and len(reply.answers) > 1  # its halves are judged
+        if expected or is_halved or reply.reason is Reason.OK:
             return None
         if reply.reason in DECLINED:
-            return self._judge_declined(batch, reply.reason) if len(reply.answers) == 1 else None
-        blank = sum(all(label is None for label, _ in unit.values()) for unit in reply.answers)
-        if blank <= len(reply.answers) / 2:
+            return self._judge_declined(batch, reply.reason)
+        self._blank[batch] += sum(
+            all(label is None for label, _ in unit.values()) for unit in reply.answers
+        )
+        if self._blank[batch] <= size / 2:
             return None
-        reason = Reason.CUT_OFF if reply.reason is Reason.CUT_OFF else Reason.INVALID_JSON
+        reason: Reason = reply.reason if reply.reason in UNUSABLE else Reason.INVALID_JSON
         self._unusable[batch] = self._last_failure = reason
         if self._on_probation:
             return self._doubt(batch, reason, "The first reply was unusable again")
@@ -135,10 +164,12 @@ class Guard:
     def _doubt(self, batch: int, reason: Reason, finding: str) -> Stop:
         first = batch - 2 * TRIAL_REPLIES  # the trouble began before it was plain
         self.doubted_from = first if self.doubted_from is None else min(first, self.doubted_from)
+        remedy = REMEDIES[reason]
+        if reason in DECLINED and self._has_worked:
+            remedy = "A text that is declined again becomes a no-answer."
         return Stop(
             reason,
-            f"{finding}. {reason.meaning} {REMEDIES[reason]} Those units are set aside for the "
-            "next run.",
+            f"{finding}. {reason.meaning} {remedy} Those units are set aside for the next run.",
         )
 
 

@@ -7,12 +7,14 @@ from typing import Any
 import orjson
 
 from goldcheck.labellers.outcomes import Outcome, Reason
-from goldcheck.labellers.providers.answers import Answer, read_answers, unanswered
+from goldcheck.labellers.providers.answers import Answer, ends_early, read_answers, unanswered
 from goldcheck.labellers.providers.apis import Api, Usage
 from goldcheck.labellers.providers.faults import Fault, classify_fault
 from goldcheck.study.variables import Variable
 
 GATEWAY_TIMEOUTS = (504, 524)
+EMPTY = Fault(Reason.SERVER_ERROR, "HTTP 200, but empty", retry=True)  # a text can cause this
+ABORTED = Fault(Reason.SERVER_ERROR, "HTTP 200, but empty or aborted", retry=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,7 @@ class Reply:
     fault: Fault | None = None
     usage: Usage | None = None
     served_model: str | None = None
+    may_be_renumbered: bool = False
 
     @property
     def may_be_billed(self) -> bool:
@@ -48,10 +51,15 @@ def failed_reply(
 
 
 def blame_texts(reply: Reply) -> Reply:
-    """An unexplained rejection, put down to the batch's own texts. Any other reply as it is."""
-    if reply.fault is None or reply.reason is not Reason.REJECTED_REQUEST or reply.fault.halts_run:
-        return reply
-    return voided(reply, replace(reply.fault, reason=Reason.REJECTED_TEXT))
+    """An unexplained rejection or an empty reply, put down to the batch's own texts."""
+    fault = reply.fault
+    if (
+        fault
+        and (fault is EMPTY or reply.reason is Reason.REJECTED_REQUEST)
+        and not fault.halts_run
+    ):
+        return voided(reply, replace(fault, reason=Reason.REJECTED_TEXT))
+    return reply
 
 
 def voided(reply: Reply, fault: Fault) -> Reply:
@@ -92,7 +100,7 @@ def read_reply(
     broken_off = failure is None and reasons[0] is Reason.INVALID_JSON and not (text and is_whole)
     if broken_off or failure is Reason.SERVER_ERROR:
         # The model never gave its answer, so this is the server's failure.
-        fault = Fault(Reason.SERVER_ERROR, "HTTP 200, but empty or aborted", retry=True)
+        fault = EMPTY if is_whole else ABORTED
         return failed_reply(fault, n_units, variables, status, raw, usage)
     return Reply(
         answers,
@@ -102,6 +110,9 @@ def read_reply(
         raw,
         usage=usage,
         served_model=str(body.get("model") or "") or None,
+        may_be_renumbered=(
+            n_units > 1 and reasons[-1] is Reason.ITEM_SKIPPED and ends_early(text, n_units)
+        ),
     )
 
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from goldcheck.labellers.outcomes import Reason
+from goldcheck.labellers.providers.cap import OutputCap
 from goldcheck.labellers.providers.endpoint import Endpoint, Unit
 from goldcheck.labellers.providers.faults import Fault
 from goldcheck.labellers.providers.pace import Pacer
@@ -36,6 +37,7 @@ class Sender:
     def __init__(
         self,
         endpoint: Endpoint,
+        cap: OutputCap,
         pacer: Pacer,
         max_attempts: int,
         stopping: asyncio.Event,
@@ -43,19 +45,24 @@ class Sender:
         charge: Callable[[Call], None],
     ) -> None:
         """`afford` comes before each attempt, and stops the run if it fails. `charge` follows."""
-        self._endpoint, self._pacer = endpoint, pacer
+        self._endpoint, self._cap, self._pacer = endpoint, cap, pacer
         self._afford, self._charge = afford, charge
         self._max_attempts, self._stopping = max_attempts, stopping
         self._queue = asyncio.Lock()
 
-    async def send(self, call: Call) -> None:
-        """Leaves the outcome in `call`."""
+    async def send(self, call: Call, is_futile: Callable[[Call], bool] = lambda _: False) -> None:
+        """Leaves the outcome in `call`. `is_futile` can rule out a retry."""
         while True:
+            cap = self._cap.tokens
             was_free = await self._attempt(call)
-            fault, counted = call.reply and call.reply.fault, call.attempts - call.free_attempts
+            fault = call.reply.fault if call.reply else None
+            counted = call.attempts - call.free_attempts
+            if not self._stopping.is_set() and self._cap.lower(cap, fault):
+                call.free_attempts += 1
+                continue
             if not (fault and fault.retry) or (fault.retry_after or 0) > LONGEST_WAIT:
                 return
-            if counted >= self._max_attempts or self._stopping.is_set():
+            if counted >= self._max_attempts or self._stopping.is_set() or is_futile(call):
                 return
             await self._sleep(_backoff(fault, 0 if was_free else counted))
 
