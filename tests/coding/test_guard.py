@@ -194,6 +194,12 @@ def test_a_miscounted_reply_gives_no_labels_and_is_halved(tmp_path, stub, miscou
     assert all(text.startswith(label) for label, text in labels)
 
 
+def test_halved_replies_do_not_hide_a_server_that_fails(tmp_path, stub):
+    stub.respond = lambda r: prose(r) if len(r.texts) == 10 else error(500)
+    study = make_study(tmp_path, stub.url, n=300, model=ONCE | {"concurrency": 2})
+    assert (run_plain(study).run.stopped, stub.count < 20) == ("server_error", True)
+
+
 def test_a_gap_in_the_ids_costs_only_its_own_unit(tmp_path, stub):
     stub.respond = lambda r: numbered(r, range(2, 11), r.texts[1:])
     run = run_plain(make_study(tmp_path, stub.url)).run

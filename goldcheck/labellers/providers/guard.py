@@ -124,14 +124,15 @@ class Guard:
         return self._doubt(min(self._blank), reason, "No reply held a usable label")
 
     def _judge_scorable(self, batch: int, size: int, reply: Reply, expected: bool) -> Stop | None:
-        self._given_up = self._rejected_alone = 0
         self._blank.setdefault(batch, 0)
+        if reply.reason in HALVED and len(reply.answers) > 1:
+            return None  # its halves are judged
+        self._given_up = self._rejected_alone = 0
         if reply.outcome is Outcome.ANSWERED:
             self._replies += 1
             self.has_label, self._on_probation = True, False
             self._declined.pop(batch, None)
-        is_halved = reply.reason in HALVED and len(reply.answers) > 1  # its halves are judged
-        if expected or is_halved or reply.reason is Reason.OK:
+        if expected or reply.reason is Reason.OK:
             return None
         if reply.reason in DECLINED:
             return self._judge_declined(batch, reply.reason)
