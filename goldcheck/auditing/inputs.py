@@ -13,9 +13,9 @@ from goldcheck.auditing.offers import offer_units
 from goldcheck.corpus.baseline import Baseline, read_baseline
 from goldcheck.corpus.ingest import ingest_corpus
 from goldcheck.corpus.reading import read_corpus
-from goldcheck.db import locks, shards
+from goldcheck.db import journal, locks, shards
 from goldcheck.db.database import Database, database_exists, open_database
-from goldcheck.db.rescue import RescueFiles, restoring
+from goldcheck.db.rescue import restoring
 from goldcheck.study.settings import Study
 
 
@@ -32,9 +32,11 @@ class Inputs:
 @contextmanager
 def holding(study: Study, *, create: bool) -> Iterator[Database]:
     """Under the run's lock, with every paid reply stored."""
-    with open_database(study, create=create) as db, locks.hold(db), restoring(db):
-        RescueFiles(db, study.path.parent).recover()
-        yield db
+    with open_database(study, create=create) as db, locks.hold(db):
+        journal.settle(db, study.path.parent)
+        with restoring(db):
+            yield db
+        journal.settle(db, study.path.parent)
 
 
 @contextmanager
@@ -61,6 +63,7 @@ def ingesting(
         offer_units(connection, study.codebook, units.index[:0])  # records its categories
         before_gold(connection, units)
         version_id, units = ingest_gold(connection, study, gold, units, ingest_id)
+        journal.recover(connection, study, ingest_id)
         yield connection, Inputs(db, study, baseline, ingest_id, version_id, units)
         if preview:
             connection.rollback()

@@ -1,5 +1,6 @@
 """Handing a run's batches to workers through the database, and following them there."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,11 +11,11 @@ import pandas as pd
 
 from goldcheck.coding.live import OUT_OF_BUDGET, Tally
 from goldcheck.coding.work import Chunk, Work
-from goldcheck.db import runs
+from goldcheck.db import journal, runs
 from goldcheck.db import shards as shard_store
 from goldcheck.db.database import Database
 from goldcheck.db.labels import count_labelled
-from goldcheck.db.rescue import RescueFiles, watching
+from goldcheck.db.rescue import watching
 from goldcheck.errors import InputError
 from goldcheck.labellers.outcomes import Reason
 from goldcheck.labellers.providers.prices import find_pricer, most_tokens
@@ -31,15 +32,18 @@ class Shards:
     def __init__(self, work: Work, count: int) -> None:
         self._work, self.tally = work, Tally(len(work.pending))
         self._stop_message: str | None = None
-        self._last_busy = time.monotonic()
+        self._last_busy, self._deadline = time.monotonic(), math.inf
         parts = work.split(-(-work.n_batches // min(count, _affordable_shards(work) or count)))
         self.numbers = list(range(1, len(parts) + 1))
         self.never_taken: list[int] = []
         with work.db.write() as connection:
             shard_store.offer(connection, work.run_id, [self._packed(part) for part in parts])
 
-    def interrupt(self, message: str) -> None:
+    def interrupt(self, message: str, within: float | None = None) -> None:
+        """After `within` seconds the workers are left to store their replies by themselves."""
         self._stop_message, self.tally.stopping = message, True
+        if within is not None:
+            self._deadline = min(self._deadline, time.monotonic() + within)
 
     def are_over(self, may_start: Callable[[int], bool]) -> bool:
         db, run_id = self._work.db, self._work.run_id
@@ -56,7 +60,7 @@ class Shards:
         if stopped not in (None, OUT_OF_BUDGET.reason) or not any(map(may_start, waiting)):
             with db.write() as connection:
                 self.never_taken += shard_store.withdraw(connection)
-                over = shard_store.have_ended(db, connection)
+                over = shard_store.have_ended(db, connection) or time.monotonic() >= self._deadline
         with db.read() as connection:
             self.tally.done, self.tally.failed = count_labelled(connection, run_id)
             self.tally.cost = runs.spending(connection, run_id)["cost"]
@@ -85,23 +89,28 @@ def _affordable_shards(work: Work) -> int | None:
 
 @contextmanager
 def take_shard(db: Database, run_id: int, number: int) -> Iterator[Work]:
-    with shard_store.take(db, run_id, number) as stored, watching(db):
+    with shard_store.take(db, run_id, number) as stored:
         content = orjson.loads(stored)
-        RescueFiles(db, Path(content["folder"])).recover()
-        with db.read() as connection:
-            locked = runs.get_protocol(connection, runs.get_run(connection, run_id)["protocol_id"])
-        try:
-            yield Work(
-                db=db,
-                run_id=run_id,
-                locked=locked,
-                settings=ModelSettings.model_validate(content["settings"]),
-                folder=Path(content["folder"]),
-                last_stop=content["last_stop"],
-                pending=pd.DataFrame(content["pending"]).set_index("id"),
-                first_batch=content["first_batch"],
-            )
-        except InputError as error:
-            with db.write() as connection:
-                runs.record_stop(connection, run_id, "error", f"A worker could not start. {error}")
-            raise
+        folder = Path(content["folder"])
+        journal.settle(db, folder)
+        with watching(db):
+            with db.read() as connection:
+                run = runs.get_run(connection, run_id)
+                locked = runs.get_protocol(connection, run["protocol_id"])
+            try:
+                yield Work(
+                    db=db,
+                    run_id=run_id,
+                    locked=locked,
+                    settings=ModelSettings.model_validate(content["settings"]),
+                    folder=folder,
+                    last_stop=content["last_stop"],
+                    pending=pd.DataFrame(content["pending"]).set_index("id"),
+                    first_batch=content["first_batch"],
+                )
+            except InputError as error:
+                with db.write() as connection:
+                    message = f"A worker could not start. {error}"
+                    runs.record_stop(connection, run_id, "error", message)
+                raise
+        journal.settle(db, folder)

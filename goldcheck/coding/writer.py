@@ -1,12 +1,11 @@
-"""Storing replies. Each commits with its labels, and none is dropped when the database fails."""
+"""Storing replies. Each enters the journal as it arrives, and then commits with its labels."""
 
 from collections.abc import Sequence
 
 from goldcheck.coding.work import Work
 from goldcheck.db import labels as label_store
-from goldcheck.db import runs
 from goldcheck.db.database import Row, now
-from goldcheck.db.rescue import RescueFiles
+from goldcheck.db.journal import Journal
 from goldcheck.errors import StorageError
 from goldcheck.labellers.providers.answers import Answer
 from goldcheck.labellers.providers.apis import Usage
@@ -19,15 +18,18 @@ LONGEST_DETAIL = 1000
 
 class Writer:
     def __init__(self, work: Work) -> None:
-        self._db, self._rescue = work.db, RescueFiles(work.db, work.folder)
+        self._db, self._journal = work.db, Journal(work.db, work.folder, work.run_id)
         self._run_id, self._protocol_id = work.run_id, work.locked.id
         with work.db.read() as connection:
-            self._started_at = runs.get_run(connection, work.run_id)["started_at"]
+            self._key_of = label_store.key_finder(connection, work.pending.index)
         self._calls: list[Row] = []
         self._labels: list[Row] = []
+        self._journalled = 0  # of the calls
+        self._keys: dict[int, str] = {}  # of the units of the other calls
 
     def add_call(self, name: str, batch: int, call: Call, reply: Reply) -> None:
         usage = reply.usage._asdict() if reply.usage else dict.fromkeys(Usage._fields)
+        self._keys |= {unit.id: self._key_of(unit.id) for unit in call.units}
         self._calls.append(
             {
                 "id": name,
@@ -59,7 +61,7 @@ class Writer:
         batch: int | None = None,
         call_id: str | None = None,
     ) -> None:
-        self._labels += [
+        rows = [
             {
                 "protocol_id": self._protocol_id,
                 "variable": variable,
@@ -76,24 +78,32 @@ class Writer:
             for unit, answer in zip(units, answers, strict=True)
             for variable, (label, reason) in answer.items()
         ]
+        self._labels += rows
+        self._write_journal(rows)
+
+    def _write_journal(self, labels: Sequence[Row] = ()) -> None:
+        if calls := self._calls[self._journalled :]:  # labels without a call cost nothing
+            self._journal.append(calls, labels, self._keys)
+            self._journalled, self._keys = len(self._calls), {}
 
     def commit(self) -> None:
-        """On a StorageError everything stays in hand, to be committed or set aside later."""
+        """On a StorageError everything stays in hand, to be committed later."""
+        self._write_journal()
         if self._calls or self._labels:
             with self._db.write() as connection:
                 label_store.store(connection, self._calls, self._labels)
-            self._calls, self._labels = [], []
+            self._calls, self._labels, self._journalled = [], [], 0
+            self._journal.committed()
 
     def close(self) -> None:
-        """Commit, or else leave the replies in a file for the next run to pick up."""
+        """Commit, or else say where the next run will find the replies."""
         try:
             self.commit()
         except StorageError as error:
-            replies = f"{len(self._calls):,} replies"
-            if path := self._rescue.keep(
-                (self._run_id, self._started_at), self._calls, self._labels
-            ):
-                fate = f"{replies} wait in {path} for the next run"
-            else:
-                fate = f"{replies} could not be kept anywhere"
-            raise StorageError(f"{error} Sending stopped; {fate}.") from error
+            path = self._journal.secure()
+            fate = f"wait in {path} for the next run" if path else "could not be kept anywhere"
+            raise StorageError(
+                f"{error} Sending stopped; {len(self._calls):,} replies {fate}."
+            ) from error
+        finally:
+            self._journal.close()

@@ -22,10 +22,23 @@ BUSY_SECONDS = 10
 POSTGRESQL_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 20_000}
 MIGRATION_LOCK = 0x601D
 MIGRATIONS = Path(__file__).parent / "migrations"
+DAMAGE = ("database disk image is malformed", "file is not a database")
+IF_DAMAGED = (
+    "Move it away, with its -wal and -shm files, put a backup in its place if you have one, and "
+    "run again. Keep any unsaved-replies file: that run recovers the replies in it."
+)
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def name_of(location: Path | str) -> str:
+    """The file's full path, or the URL without a password."""
+    if isinstance(location, Path):
+        return str(location.resolve())
+    url = sa.make_url(location)
+    return str(url.database) if url.get_backend_name() == "sqlite" else url.render_as_string()
 
 
 class Database:
@@ -41,7 +54,7 @@ class Database:
             else sa.make_url(location)
         )
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        self.name = str(self.url.database) if self.is_sqlite else self.url.render_as_string()
+        self.name = name_of(location)
         self._resources, self.read_only = ExitStack(), False
         try:
             self._open()
@@ -95,7 +108,19 @@ class Database:
                 yield connection
         except (sa.exc.DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            raise StorageError(f"The database {self.name} failed: {cause}.") from error
+            raise self._failure(cause) from error
+
+    def _failure(self, cause: str) -> StorageError:
+        advice = f" {IF_DAMAGED}" if cause.endswith(DAMAGE) else ""
+        return StorageError(f"The database {self.name} failed: {cause}.{advice}")
+
+    def check_afresh(self) -> None:
+        """Read a SQLite file as the next run will: open connections remember what it has lost."""
+        if self.is_sqlite:
+            self.engine.dispose()
+            with self.read() as connection:
+                if connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
+                    raise self._failure(DAMAGE[0])
 
     @contextmanager
     def read(self) -> Iterator[Connection]:

@@ -1,16 +1,17 @@
 """Model labels, and the calls that they came from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 import sqlalchemy as sa
 from sqlalchemy import Connection
 from sqlalchemy.dialects import postgresql, sqlite
 
 from goldcheck.db.bulk import read_frame
 from goldcheck.db.database import Row
-from goldcheck.db.schema import calls, labels
+from goldcheck.db.schema import calls, labels, units
 from goldcheck.labellers.outcomes import HALVED, Outcome, Reason
 
 DTYPES = {
@@ -34,10 +35,12 @@ def store(connection: Connection, call_rows: Sequence[Row], label_rows: Sequence
     if label_rows:
         statement = insert(labels)
         newer = {c.name: statement.excluded[c.name] for c in labels.c if not c.primary_key}
+        # A journal must not bring back a no-answer that has been set aside since.
+        is_news = (newer["run_id"] > labels.c.run_id) | (newer["outcome"] == "answered")
         upsert = statement.on_conflict_do_update(
             index_elements=list(labels.primary_key),
             set_=newer,
-            where=labels.c.outcome == "excluded",
+            where=(labels.c.outcome == "excluded") & is_news,
         )
         connection.execute(upsert, label_rows)
 
@@ -66,6 +69,14 @@ def load_labels(
     return found.reindex(input_hashes.index)
 
 
+def key_finder(connection: Connection, ids: pd.Index) -> Callable[[int], str]:
+    """For these units. Their keys stay in one compact array, and need the database no more."""
+    query = sa.select(units.c.id, units.c.key).where(units.c.id.between(min(ids), max(ids)))
+    found = read_frame(connection, query, {"id": "int64", "key": "str"})
+    index, keys = pd.Index(found["id"]), pa.array(found["key"])
+    return lambda unit: keys[index.get_loc(unit)].as_py()
+
+
 def has_scorable(connection: Connection, protocol_id: int) -> bool:
     scorable = sa.exists().where(
         labels.c.protocol_id == protocol_id, labels.c.outcome != "excluded"
@@ -92,7 +103,7 @@ def failure_example(connection: Connection, batch: str, reason: str) -> str | No
 
 def count_labelled(connection: Connection, run_id: int) -> tuple[int, int]:
     """A run's finished units, and those in failed calls."""
-    units = sa.func.sum(calls.c.n_units)
-    query = sa.select(units, units.filter(calls.c.outcome != "answered"))
+    sent = sa.func.sum(calls.c.n_units)
+    query = sa.select(sent, sent.filter(calls.c.outcome != "answered"))
     done, failed = connection.execute(query.where(calls.c.run_id == run_id, ENDED_ITS_UNITS)).one()
     return done or 0, failed or 0

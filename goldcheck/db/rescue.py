@@ -1,69 +1,17 @@
-"""Keeping paid replies when the database fails, or when its file is taken from under a run."""
+"""Noticing that a database's file is taken from under a run, and putting it back."""
 
 import shutil
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
-import orjson
 import sqlalchemy as sa
-from sqlalchemy import Connection
 
-from goldcheck.db import labels, ledger
-from goldcheck.db.database import Database, Row
-from goldcheck.db.schema import runs
+from goldcheck.db.database import Database
+from goldcheck.db.journal import spare_folder
 from goldcheck.errors import StorageError
-from goldcheck.tables.writing import replacing
-
-RunMark = tuple[int, str]  # a run's id and start, which another copy of the database cannot share
-
-
-def _spare_folder() -> Path:
-    return Path.home() / ".goldcheck"  # often on another disk than the study
-
-
-class RescueFiles:
-    """Replies that the database could not take wait in a file, until the study is next opened."""
-
-    def __init__(self, db: Database, study_folder: Path) -> None:
-        self._db = db
-        self._folders = (study_folder, _spare_folder())
-        with db.read() as connection:
-            # Ties a file to this database, wherever it is moved, and to no later one of its name.
-            self._prefix = f"unsaved-replies-{ledger.origin(connection)[:12]}-"
-
-    def keep(
-        self, run: RunMark, call_rows: Sequence[Row], label_rows: Sequence[Row]
-    ) -> Path | None:
-        """None if no folder can be written to."""
-        for folder in self._folders:
-            path = folder / f"{self._prefix}{uuid4().hex}.json"
-            with suppress(OSError):
-                if folder == _spare_folder():  # a study's folder that is gone may have moved
-                    folder.mkdir(mode=0o700, exist_ok=True)
-                with replacing(path) as draft:
-                    draft.write_bytes(
-                        orjson.dumps({"run": run, "calls": call_rows, "labels": label_rows})
-                    )
-                return path
-        return None
-
-    def recover(self) -> None:
-        for folder in self._folders:
-            for path in folder.glob(f"{self._prefix}*.json"):
-                rows = orjson.loads(path.read_bytes())
-                with self._db.write() as connection:
-                    if "run" in rows and not _has_run(connection, *rows["run"]):
-                        continue  # in this copy of the database, its ids may mean other things
-                    labels.store(connection, rows["calls"], rows["labels"])
-                path.unlink()
-
-
-def _has_run(connection: Connection, run_id: int, started_at: str) -> bool:
-    found = sa.exists().where(runs.c.id == run_id, runs.c.started_at == started_at)
-    return bool(connection.scalar(sa.select(found)))
 
 
 class FileWatch:
@@ -71,7 +19,7 @@ class FileWatch:
 
     def __init__(self, path: Path) -> None:
         self.path, self.log = path, Path(f"{path}-wal")
-        self.mode, self._size = path.stat().st_mode, 0
+        self.mode, self._size, self._log_size = path.stat().st_mode, 0, 0
         self._inodes = {file: _inode(file) for file in (self.path, self.log)}
         self._lost = False
 
@@ -82,6 +30,8 @@ class FileWatch:
         with suppress(FileNotFoundError):
             before, self._size = self._size, self.path.stat().st_size
             self._lost |= self._size < before  # it only grows, unless a copy was written over it
+            before, self._log_size = self._log_size, self.log.stat().st_size
+            self._lost |= 0 < self._log_size < before  # a backup tool may empty it, which is safe
         self._lost |= not all(map(self.is_ours, self._inodes))
         return self._lost
 
@@ -140,7 +90,7 @@ def _restore(source: sqlite3.Connection, watch: FileWatch) -> str:
     path, mark = watch.path, uuid4().hex[:8]
     ours, other = (path.with_name(f"{path.name}.{kind}-{mark}") for kind in ("saved", "replaced"))
     if not _save(source, ours, watch.mode):
-        ours = _spare_folder() / ours.name
+        ours = spare_folder() / ours.name
         with suppress(OSError):
             ours.parent.mkdir(mode=0o700, exist_ok=True)
         if _save(source, ours, watch.mode):
@@ -156,7 +106,7 @@ def _restore(source: sqlite3.Connection, watch: FileWatch) -> str:
             with suppress(FileNotFoundError):
                 other.replace(path)
                 Path(f"{other}-wal").replace(watch.log)
-            return "What it held could not be saved."
+            return "What it held could not be saved, but the next run recovers this run's replies."
         ours.replace(path)
     except OSError as error:
         saved = f" All that it held is saved as {ours}." if ours.exists() else ""

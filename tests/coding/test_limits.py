@@ -77,6 +77,7 @@ def test_a_failing_database_stops_the_sending_and_loses_no_reply(
     stub.latency = 0.1
     study = make_study(tmp_path, stub.url, n=4000, audited=40, model={"concurrency": 4})
     with (
+        pytest.raises(StorageError, match=f"{fault}.*replies wait in"),
         start_job(load_study(study), bool) as job,
         closing(sqlite3.connect(job.db.name)) as other,
     ):
@@ -85,10 +86,7 @@ def test_a_failing_database_stops_the_sending_and_loses_no_reply(
         else:
             no_more = "PRAGMA max_page_count=1"
             sa.event.listen(job.db.engine, "checkout", lambda raw, *_: raw.execute(no_more))
-        with (
-            pytest.raises(StorageError, match=f"{fault}.*replies wait in"),
-            deliver_live(job.work) as delivery,
-        ):
+        with deliver_live(job.work) as delivery:
             delivery.code(job.work.chunks()[0])
     assert 0 < stub.count < 100
     stub.latency = 0

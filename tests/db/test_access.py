@@ -13,7 +13,7 @@ import pytest
 import goldcheck
 from goldcheck.coding.job import start_job
 from goldcheck.db.database import Database
-from goldcheck.db.rescue import RescueFiles
+from goldcheck.db.journal import Journal
 from goldcheck.study.loading import load_study
 from tests.studies import make_study, read_csv, run_plain
 
@@ -40,7 +40,9 @@ def test_a_database_is_private_unless_its_folder_is_shared(tmp_path, folder, exp
     study = make_study(tmp_path)
     tmp_path.chmod(folder)
     with start_job(load_study(study), bool) as job:
-        files = [*tmp_path.glob("goldcheck.db*"), RescueFiles(job.db, tmp_path).keep([], [])]
+        journal = Journal(job.db, tmp_path, job.run_id)
+        files = [*tmp_path.glob("goldcheck.db*"), journal.secure()]
+        journal.close()
         assert (len(files), modes(*files)) == (5, {expected})
 
 
@@ -73,9 +75,7 @@ def test_every_file_with_texts_is_private_and_no_other(tmp_path):
     goldcheck.bundle(study, tmp_path / "results/plain.zip")
     goldcheck.audit.draw(study, 10)
     files = [f for f in tmp_path.glob("*/**/*") if f.is_file()]
-    assert {f.name for f in files if modes(f) != {0o600}} == {
-        *("report.html", "results.json", "plain.zip")
-    }
+    assert {f.name for f in files if modes(f) != {0o600}} == {"report.html", "plain.zip"}
 
 
 COMMANDS = """
