@@ -34,7 +34,7 @@ from goldcheck.study.masking import prepare
 
 COMMIT_SECONDS = 0.2
 PROBE_SECONDS = 5  # the first request goes alone: it finds a bad key, and fills the prompt cache
-GRACE_SECONDS = 15  # for replies in flight when asked to stop; Prefect's Cancel kills after 30
+GRACE_SECONDS = 15  # for replies in flight after SIGTERM; Prefect's Cancel kills after 30
 FEW_BATCHES, FEW_UNITS = 3, 30
 OUT_OF_BUDGET = Stop("max_cost", "The next request could have gone over [model] max_cost.")
 
@@ -94,7 +94,6 @@ class LiveDelivery:
         self._slot_freed = asyncio.Event()
         self._flying: set[asyncio.Task[None]] = set()
         self._probe_ends: float | None = None
-        self._interrupted = False
         self._budget = Budget(protocol, find_pricer(protocol, settings.price), settings.max_cost)
         cap = OutputCap(protocol, is_default=settings.max_output_tokens is None)
         self._endpoint, self._clipping = Endpoint(cap.protocol, settings), Clipping(protocol)
@@ -130,9 +129,9 @@ class LiveDelivery:
         """Returns when every batch of the chunk has ended, or the run has stopped."""
         self._portal.call(self._code, chunk)
 
-    def interrupt(self, message: str) -> None:
-        """Send nothing more. Replies in flight get a grace period, which a second call ends."""
-        self._portal.start_task_soon(self._interrupt, message)
+    def interrupt(self, message: str, within: float | None = None) -> None:
+        """Send nothing more. Replies in flight are waited for, or dropped after `within` s."""
+        self._portal.start_task_soon(self._interrupt, message, within)
 
     async def close(self) -> None:
         await asyncio.gather(*self._flying, return_exceptions=True)
@@ -300,11 +299,11 @@ class LiveDelivery:
         self._stopping.set()
         self._slot_freed.set()
 
-    async def _interrupt(self, message: str) -> None:
+    async def _interrupt(self, message: str, within: float | None = None) -> None:
         self._stop(Stop(Reason.STOPPED, message))
-        grace = 0 if self._interrupted else GRACE_SECONDS
-        self._interrupted = self.tally.stopping = True
-        asyncio.get_running_loop().call_later(grace, self._abandon)
+        self.tally.stopping = True
+        if within is not None:
+            asyncio.get_running_loop().call_later(within, self._abandon)
 
     def _abandon(self) -> None:
         for task in self._flying:

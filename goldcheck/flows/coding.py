@@ -9,7 +9,7 @@ from typing import Any
 from prefect.futures import PrefectFuture, wait
 from prefect.utilities.annotations import quote
 
-from goldcheck.coding.live import LiveDelivery, Tally, deliver_live
+from goldcheck.coding.live import GRACE_SECONDS, LiveDelivery, Tally, deliver_live
 from goldcheck.coding.work import Chunk, Work
 from goldcheck.tasks import as_task
 from goldcheck.tasks.artifacts import LiveProgress
@@ -54,14 +54,24 @@ def code_here(work: Work, watch: Watch) -> list[PrefectFuture[Any]]:
 
 
 @contextmanager
-def stop_on_signals(interrupt: Callable[[str], None]) -> Iterator[None]:
-    """Ctrl-C, Prefect's Cancel and a closed terminal wind the sending down, and lose no reply."""
+def stop_on_signals(interrupt: Callable[[str, float | None], None]) -> Iterator[None]:
+    """Ctrl-C, Prefect's Cancel and a closed terminal wind the sending down, and lose no reply.
+
+    `interrupt` gets a message, and the seconds that are left for the replies in flight, if limited.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
     messages = {"SIGINT": "Stopped with Ctrl-C.", "SIGTERM": CANCELLED, "SIGHUP": "Hung up."}
+    limits: dict[str, float] = {"SIGTERM": GRACE_SECONDS}
+
+    def handle(number: int, _: object) -> None:
+        name = signal.Signals(number).name
+        interrupt(messages[name], limits.get(name))
+        limits["SIGINT"] = 0  # only Ctrl-C cuts the wait short: a hang-up often comes twice
+
     before = {
-        number: signal.signal(number, lambda n, _: interrupt(messages[signal.Signals(n).name]))
+        number: signal.signal(number, handle)
         for number in signal.Signals
         if number.name in messages and signal.getsignal(number) != signal.SIG_IGN  # nohup
     }

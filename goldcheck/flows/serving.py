@@ -81,7 +81,7 @@ def _run_until_stopped(
 
     with (
         failing_fast() as pulse,
-        stop_on_signals(signals.append),
+        stop_on_signals(lambda message, _: signals.append(message)),
         start_blocking_portal() as portal,
     ):
         polling = portal.start_task_soon(runner.start)

@@ -78,13 +78,12 @@ def test_an_attempt_that_found_no_server_was_not_billed(tmp_path):
     assert (run.failures, run.usage["uncosted_attempts"]) == ({"network": 10}, 0)
 
 
-def test_an_attempt_that_was_not_waited_for_may_have_been_billed(tmp_path, stub, monkeypatch):
-    monkeypatch.setattr("goldcheck.coding.live.GRACE_SECONDS", 0)
+def test_an_attempt_that_was_not_waited_for_may_have_been_billed(tmp_path, stub):
     stub.respond, study = lambda _: HANG, make_study(tmp_path, stub.url, n=10)
     with start_job(load_study(study), bool) as job, deliver_live(job.work) as delivery:
         coding = threading.Thread(target=delivery.code, args=job.work.chunks())
         coding.start()
         wait_for(lambda: stub.count)
-        delivery.interrupt("Stop.")
+        delivery.interrupt("Stop.", within=0)
         coding.join()
     assert query(study, "SELECT reason, uncosted_attempts FROM calls") == [("stopped", 1)]
