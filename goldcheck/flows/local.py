@@ -9,9 +9,9 @@ from contextvars import copy_context
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 from uuid import UUID
 
-from httpx import HTTPError, HTTPStatusError
+from httpx import Client, HTTPError, HTTPStatusError, InvalidURL
 
-from goldcheck.errors import GoldcheckError
+from goldcheck.errors import GoldcheckError, InputError
 from goldcheck.flows.access import Login
 from goldcheck.flows.proxies import exempt_loopback
 from goldcheck.flows.server import LocalServer, local_server
@@ -32,6 +32,7 @@ def prefect_server(ui_port: int | None = None) -> Iterator[LocalServer | None]:
     from prefect.settings import PREFECT_API_AUTH_STRING, get_current_settings, temporary_settings
 
     exempt_loopback()
+    _check_environment()
     api = get_current_settings().api
     if not api.url:
         with local_server(ui_port) as server, temporary_settings(server.settings):
@@ -84,6 +85,18 @@ def as_flow(title: str, work: Callable[[], tuple[T, Any]], server: LocalServer |
     if not outcome.done() or isinstance(outcome.exception(), HTTPError):
         raise GoldcheckError("The Prefect server stopped answering. Run again.")
     return outcome.result()
+
+
+def _check_environment() -> None:
+    """Prefect's clients read these variables too, even for a server on this machine."""
+    from goldcheck.labellers.providers.endpoint import BAD_PROXY, certificate_file_problem
+
+    if problem := certificate_file_problem():
+        raise InputError(f"{problem}. Nothing was sent.")
+    try:
+        Client(verify=False).close()  # sends nothing, and so loads no certificates
+    except (ValueError, InvalidURL):
+        raise InputError(f"{BAD_PROXY}. Nothing was sent.") from None
 
 
 def _check_connection() -> None:

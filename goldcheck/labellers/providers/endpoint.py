@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import os
 import re
 import ssl
 import urllib.request
@@ -31,6 +32,10 @@ LARGEST_REPLY_MB = 4  # several times the longest answer that any model gives
 ENCODINGS = ("", "identity", "gzip", "deflate")
 CAPS = ("max_tokens", "max_completion_tokens")
 NAMES_THE_CAP = re.compile(r"max_(completion_|new_)?tokens|in the completion|output tokens")
+BAD_PROXY = (
+    "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. It must be the address of "
+    "an HTTP proxy, and SOCKS is not supported"
+)
 
 
 class Unit(NamedTuple):
@@ -64,18 +69,30 @@ class Endpoint:
         elif key:
             headers["authorization"] = f"Bearer {key}"
         self._headers = httpx.Headers(headers | self._api.headers)
-        # httpx's client adds cookies, redirects and logging, at a third of the CPU of a request.
+        self._fault: Fault | None = None  # of this machine's set-up, which stops the run
         self._transport = (
             SimulatedModel(protocol, protocol.simulation)
             if protocol.simulation
-            else AiohttpTransport(
-                verify=_system_certificates() if self._url.scheme == "https" else True,
-                limits=httpx.Limits(max_connections=None, keepalive_expiry=4),
-                proxy=_proxy_for(self._url),
-            )
+            else self._http_transport()
         )
 
+    def _http_transport(self) -> AiohttpTransport:
+        """httpx's client adds cookies, redirects and logging, at a third of a request's CPU."""
+        proxy, trusted = None, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        try:
+            proxy = _proxy_for(self._url)
+        except (ValueError, httpx.InvalidURL):
+            self._fault = Fault(Reason.NETWORK, BAD_PROXY, halts_run=True, was_sent=False)
+        if problem := certificate_file_problem():
+            self._fault = Fault(Reason.CERTIFICATE, problem, halts_run=True, was_sent=False)
+        elif "https" in (self._url.scheme, proxy and proxy.url.scheme):
+            trusted = _system_certificates()
+        limits = httpx.Limits(max_connections=None, keepalive_expiry=4)
+        return AiohttpTransport(verify=trusted, limits=limits, proxy=proxy)
+
     async def attempt(self, units: Sequence[Unit], message: str) -> Reply:
+        if self._fault:
+            return failed_reply(self._fault, len(units), self._protocol.codebook.variables)
         body = self._api.body(self._protocol, message)
         reply = await self._exchange(body, units, message)
         if self._cap_does_not_fit(reply):
@@ -194,6 +211,15 @@ class Patience:
                 timer.cancel()
 
 
+def certificate_file_problem() -> str | None:
+    try:
+        if file := os.environ.get("SSL_CERT_FILE"):
+            ssl.create_default_context(cafile=file)
+    except OSError:
+        return "SSL_CERT_FILE names no readable file of PEM certificates. Correct it or unset it"
+    return None
+
+
 def _system_certificates() -> ssl.SSLContext:
     """Those that the providers' SDKs trust. httpx's own list lacks an institution's authority."""
     import httpx2  # slow to import
@@ -204,8 +230,11 @@ def _system_certificates() -> ssl.SSLContext:
 def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
     proxies = urllib.request.getproxies()
     for_all = proxies.get("all", "")
-    proxy = proxies.get(url.scheme) or (for_all.startswith("http") and for_all)  # not SOCKS
+    proxy = proxies.get(url.scheme) or (not for_all.startswith("socks") and for_all)
     local = url.host in ("localhost", "127.0.0.1", "::1")
     if not proxy or local or urllib.request.proxy_bypass(url.host):
         return None
-    return httpx.Proxy(proxy)
+    found = httpx.Proxy(proxy if "://" in proxy else f"http://{proxy}")
+    if found.url.scheme not in ("http", "https") or not found.url.host:
+        raise ValueError(BAD_PROXY)
+    return found
