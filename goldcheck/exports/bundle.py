@@ -60,6 +60,7 @@ def write_bundle(study: Study, out: Path | None, *, texts: bool) -> dict[str, An
     with last_job(study, with_gold=True) as job, ExitStack() as unfinished:
         out = out or job.study.path.parent / "results" / f"bundle-run-{job.run_id}.zip"
         refuse_as_output(study, out)
+        _refuse_broken_ledger(job)
         published = _published(job)
         draft = unfinished.enter_context(writing(out, private=texts))
         files = _contents(job, published, texts)
@@ -73,6 +74,16 @@ def write_bundle(study: Study, out: Path | None, *, texts: bool) -> dict[str, An
                     bundle.writestr(name, content)
             unfinished.close()  # the entry is kept only if the draft takes the file's place
     return {"path": str(out), "run": job.run_id, "seal": entries[-1]["hash"], "texts": texts}
+
+
+def _refuse_broken_ledger(job: Job) -> None:
+    with job.db.read() as connection:
+        entry = ledger.first_broken(ledger.entries(connection))
+    if entry is not None:
+        raise InputError(
+            f"The ledger's chain is broken at entry {entry}, so a bundle would fail `verify`. "
+            f"Restore {job.db.name} from a backup."
+        )
 
 
 def _published(job: Job) -> dict[str, Any]:

@@ -101,6 +101,9 @@ def result_files(results: Results) -> dict[str, bytes]:
 def _write_files(job: Job, labels: pd.DataFrame, results: Results) -> None:
     files = {"labels.csv": guarded_csv(labels), **result_files(results)}
     private = {"labels.csv"} if job.study.corpus.id is None else set()  # it then has the texts
+    by_text = results.gold is not None and results.gold.link_by == "text"
+    if private or (by_text and not job.units["in_corpus"].all()):
+        private.add("results.json")  # it can name units by their texts' hashes
     _place(files, results.folder, private)
     if job.kind != "pilot":
         _place(files, results.folder.with_name("latest"), private)

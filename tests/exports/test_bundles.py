@@ -142,6 +142,15 @@ def test_a_refused_path_leaves_no_look_in_the_ledger(tmp_path, out, refusal):
     assert not (tmp_path / out).is_file()
 
 
+def test_a_broken_ledger_is_refused_with_no_look(tmp_path):
+    n = len(run_plain(study := make_study(tmp_path)).ledger) + 1
+    query(study, f"INSERT INTO ledger VALUES ({n}, '2000', 'ingest', NULL, '{{}}', 'wrong')")
+    with pytest.raises(InputError, match=f"broken at entry {n}"):
+        goldcheck.bundle(study)
+    assert query(study, "SELECT count(*) FROM ledger") == [(n,)]
+    assert not list(tmp_path.rglob("*.zip"))
+
+
 def test_a_run_with_a_failed_analysis_is_refused_with_no_look(tmp_path, monkeypatch):
     study = make_study(tmp_path)
     monkeypatch.setitem(ANALYSES, "comparison", Analysis("Fail", lambda _: MemoryError()))

@@ -89,6 +89,19 @@ def test_without_ids_no_id_or_order_in_a_bundle_follows_from_the_texts(tmp_path,
     assert units["id"].tolist() == units["unit"].tolist() == units["position"].tolist()
 
 
+@pytest.mark.parametrize("ids", ["id", None], ids=["outside gold texts", "no ids"])
+def test_no_file_that_others_can_read_has_the_hash_of_a_text(tmp_path, stub, ids):
+    stub.respond = lambda r: error(400) if "tax remark number 40" in r.texts else answer(r)
+    study = make_study(tmp_path, stub.url, corpus={"id": ids}, gold={"sample": "other"})
+    write_csv(tmp_path / "corpus.csv", corpus_rows(range(40 if ids else 42)))
+    gold = corpus_rows([*range(30), 40])
+    write_csv(tmp_path / "gold.csv", [{"text": r["text"], "topic": r["truth"]} for r in gold])
+    hashes = run_plain(study).comparison["topic"].excluded_ids
+    files = [*tmp_path.glob("results/*/*")]
+    telling = [file for file in files if any(key in file.read_text() for key in hashes)]
+    assert {file.stat().st_mode & 0o077 for file in telling} == {0}
+
+
 def test_stale_ids_are_renamed_with_their_units(tmp_path):
     run_plain(study := make_study(tmp_path))
     rows = corpus_rows(range(40))
