@@ -76,18 +76,22 @@ def test_a_failing_database_stops_the_sending_and_loses_no_reply(
     monkeypatch.setattr("goldcheck.db.database.BUSY_SECONDS", 0)
     stub.latency = 0.1
     study = make_study(tmp_path, stub.url, n=4000, audited=40, model={"concurrency": 4})
-    with (
-        pytest.raises(StorageError, match=f"{fault}.*replies wait in"),
-        start_job(load_study(study), bool) as job,
-        closing(sqlite3.connect(job.db.name)) as other,
-    ):
-        if fault == "locked":
-            other.execute("BEGIN IMMEDIATE")
-        else:
-            no_more = "PRAGMA max_page_count=1"
-            sa.event.listen(job.db.engine, "checkout", lambda raw, *_: raw.execute(no_more))
-        with deliver_live(job.work) as delivery:
-            delivery.code(job.work.chunks()[0])
+
+    def run_into_fault():
+        with (
+            start_job(load_study(study), bool) as job,
+            closing(sqlite3.connect(job.db.name)) as other,
+        ):
+            if fault == "locked":
+                other.execute("BEGIN IMMEDIATE")
+            else:
+                no_more = "PRAGMA max_page_count=1"
+                sa.event.listen(job.db.engine, "checkout", lambda raw, *_: raw.execute(no_more))
+            with deliver_live(job.work) as delivery:
+                delivery.code(job.work.chunks()[0])
+
+    with pytest.raises(StorageError, match=f"{fault}.*replies wait in"):
+        run_into_fault()
     assert 0 < stub.count < 100
     stub.latency = 0
     assert run_plain(study).run.answered == len(stub.texts) == 4000

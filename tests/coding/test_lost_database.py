@@ -3,9 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
-import sys
-import time
 from contextlib import suppress
 
 import pytest
@@ -50,7 +47,7 @@ def study(tmp_path, stub, monkeypatch):
     return path
 
 
-def run_into(fault, study, stub, message, most=70):
+def run_into(fault, study, stub, message):
     def respond(request):
         if request.number == 30:
             fault(study.with_name("goldcheck.db"), study.parents[1] / "older.db")
@@ -59,7 +56,7 @@ def run_into(fault, study, stub, message, most=70):
     stub.respond, stub.latency = respond, 0.05
     with pytest.raises(StorageError, match=f"deleted or replaced.*{message}"):
         run_plain(study)
-    assert stub.count < most
+    assert stub.count < 70
     stub.latency = 0
 
 
@@ -116,16 +113,26 @@ def die_after_coding(study, part=None):
 
 @pytest.mark.parametrize("file", ["goldcheck.db", "goldcheck.db-wal"])
 def test_a_file_that_is_written_over_by_its_older_self_loses_no_reply(study, stub, file):
-    def write_over(db, older):
-        if file == db.name:
-            shell = f"import sqlite3; sqlite3.connect({str(db)!r}).execute('PRAGMA wal_checkpoint')"
-            subprocess.run([sys.executable, "-c", shell], check=True)
-            time.sleep(0.5)  # for a commit, which sees the file at its largest
-            shutil.copyfile(older, db)
-        else:
-            os.truncate(db.with_name(file), 5000)
+    db = study.with_name("goldcheck.db")
 
-    run_into(write_over, study, stub, "", most=150)
+    def code_twice():
+        with start_job(load_study(study), bool) as job, deliver_live(job.work) as delivery:
+            first, second = job.work.split(100)
+            delivery.code(first)
+            if file == db.name:
+                with job.db.connect() as connection:
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            with job.db.read():  # which sees the file at its largest
+                pass
+            if file == db.name:
+                shutil.copyfile(study.parents[1] / "older.db", db)
+            else:
+                os.truncate(db.with_name(file), 5000)
+            delivery.code(second)
+
+    with pytest.raises(StorageError, match="deleted or replaced"):
+        code_twice()
+    assert len(stub.texts) == 1010
     assert_paid_once(study, stub)
 
 

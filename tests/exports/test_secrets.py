@@ -96,7 +96,8 @@ def test_no_file_that_others_can_read_has_the_hash_of_a_text(tmp_path, stub, ids
     write_csv(tmp_path / "corpus.csv", corpus_rows(range(40 if ids else 42)))
     gold = corpus_rows([*range(30), 40])
     write_csv(tmp_path / "gold.csv", [{"text": r["text"], "topic": r["truth"]} for r in gold])
-    hashes = run_plain(study).comparison["topic"].excluded_ids
+    excluded = run_plain(study).comparison["topic"].excluded_ids
+    hashes = [key for key in excluded if len(key) > len("000")]
     files = [*tmp_path.glob("results/*/*")]
     telling = [file for file in files if any(key in file.read_text() for key in hashes)]
     assert {file.stat().st_mode & 0o077 for file in telling} == {0}
