@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from goldcheck.db.bulk import read_frame
 from goldcheck.db.database import Row, now
-from goldcheck.db.labels import ENDED_ITS_UNITS
+from goldcheck.db.runs import ENDED_ITS_UNITS
 from goldcheck.db.schema import calls, edits, labels, reviews, runs, units
 
 BULKY = ("unit_ids", "prompt", "raw_output")

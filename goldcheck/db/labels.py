@@ -11,8 +11,9 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from goldcheck.db.bulk import read_frame
 from goldcheck.db.database import Row
+from goldcheck.db.runs import ENDED_ITS_UNITS
 from goldcheck.db.schema import calls, labels, units
-from goldcheck.labellers.outcomes import HALVED, Outcome, Reason
+from goldcheck.labellers.outcomes import Outcome, Reason
 
 DTYPES = {
     "unit_id": "int64",
@@ -23,8 +24,6 @@ DTYPES = {
     "batch": "Int32",
     "altered": "Int8",
 }
-# A call that was halved left its units to the calls of its halves.
-ENDED_ITS_UNITS = calls.c.reason.not_in(sorted(map(str, HALVED))) | (calls.c.n_units == 1)
 
 
 def store(connection: Connection, call_rows: Sequence[Row], label_rows: Sequence[Row]) -> None:

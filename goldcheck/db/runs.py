@@ -11,11 +11,13 @@ from sqlalchemy import Connection
 
 from goldcheck.db import ledger
 from goldcheck.db.database import Row, not_run_yet, now
-from goldcheck.db.labels import ENDED_ITS_UNITS
 from goldcheck.db.schema import calls, protocols, runs
+from goldcheck.labellers.outcomes import HALVED
 from goldcheck.study.protocol import Protocol, declared_hash, resolve_protocol
 from goldcheck.study.settings import Study
 
+# A call that was halved left its units to the calls of its halves.
+ENDED_ITS_UNITS = calls.c.reason.not_in(sorted(map(str, HALVED))) | (calls.c.n_units == 1)
 WHOLE_CORPUS = ("run", "rerun")
 SUMMED = ("attempts", "input_tokens", "cached_tokens", "output_tokens", "cost", "uncosted_attempts")
 
