@@ -1,6 +1,6 @@
 """Category shares of a coded corpus, corrected by a random human audit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,17 +9,26 @@ import pandas as pd
 
 from goldcheck.stats.agreement.scores import NO_ANSWER
 from goldcheck.stats.counts import cross_count
-from goldcheck.stats.inputs import MISSING, ROUNDING, Floats, Labels, bracketed, value_as_text
+from goldcheck.stats.inputs import (
+    DEFAULT_SEED,
+    MISSING,
+    ROUNDING,
+    Floats,
+    Labels,
+    bracketed,
+    value_as_text,
+)
 from goldcheck.stats.linking import LinkBy
 from goldcheck.stats.result import Block, Result, counted, level, named
 from goldcheck.stats.shares.estimators import (
     Estimator,
     Estimators,
     Interval,
+    Shares,
     check_options,
     n_findings,
 )
-from goldcheck.stats.shares.frames import link_frames
+from goldcheck.stats.shares.frames import as_two_frames, assisted_sample, link_frames
 from goldcheck.stats.survey.design import implausible_labels
 from goldcheck.stats.survey.intervals import bonferroni
 from goldcheck.stats.survey.sample import Sample
@@ -30,12 +39,13 @@ class Correction(Result):
     """Naive and corrected shares.
 
     `table` speaks for the `n_corpus` units with a parsed label, through `n_audit` pairs.
-    `whole_corpus` also takes in the parse failures, and is None when there are none.
+    `whole_corpus` also takes in the parse failures, and is None when there are none. The assisted
+    estimator has them in `table` already.
     `unaudited` has the naive shares of the `n_unaudited` units that neither table speaks for.
     `estimators` sets the naive, human-only, difference and tuned estimates side by side.
-    `labels_worth` is the number of random human labels that would alone match the tuned
-    estimator's variance, summed over categories. `biased` names the categories whose naive share
-    lies outside its interval even after Bonferroni's adjustment for their number.
+    `labels_worth` is the number of random human labels that would alone match the variance of
+    `best_estimator`, summed over categories. `biased` names the categories whose naive share lies
+    outside its interval even after Bonferroni's adjustment for their number.
     """
 
     table: pd.DataFrame
@@ -62,13 +72,18 @@ class Correction(Result):
     sealed: bool = False
     notes: tuple[str, ...] = ()
 
+    @property
+    def best_estimator(self) -> str:
+        """The one that `labels_worth` is for."""
+        return "assisted" if self.estimator == "assisted" else "tuned"
+
     def _blocks(self) -> list[Block]:
         strata = f" in {self.n_strata:,} strata," if self.n_strata > 1 else ""
-        tuned = "tuned estimator, " if self.estimator == "tuned" else ""
+        kind = "" if self.estimator == "difference" else f"{self.estimator} estimator, "
         blocks: list[Block] = [
             f"Corrected shares of {counted(self.n_corpus, 'unit')}, from an audit of "
             f"{self.n_audit:,}{strata} linked by {self.link_by} "
-            f"({tuned}{level(self.conf)} {self.interval} intervals)",
+            f"({kind}{level(self.conf)} {self.interval} intervals)",
             self.table,
         ]
         if self.whole_corpus is not None:
@@ -79,8 +94,8 @@ class Correction(Result):
             blocks.append(f"The model agrees with gold on {self.accuracy_audit:.1%} of {basis}.")
         if self.labels_worth is not None:
             blocks.append(
-                f"With the tuned estimator, the audit is worth about {self.labels_worth:,.0f} "
-                "human labels used alone."
+                f"With the {self.best_estimator} estimator, the audit is worth about "
+                f"{self.labels_worth:,.0f} human labels used alone."
             )
         if self.n_unaudited:
             blocks.append(
@@ -96,12 +111,15 @@ class Correction(Result):
 
 def gold_correct(
     coded: pd.DataFrame,
-    gold: pd.DataFrame,
+    gold: pd.DataFrame | str,
     conf: float = 0.95,
     *,
     interval: Interval = "score",
     estimator: Estimator = "difference",
     categories: Labels | None = None,
+    label: str = "label",
+    hints: Sequence[str] = (),
+    seed: int = DEFAULT_SEED,
 ) -> Correction:
     """Correct the shares in `coded` with `gold`, a random sample of its units.
 
@@ -109,53 +127,69 @@ def gold_correct(
     If `coded` has `stratum`, `gold` is a simple random sample of each, and a unit without one
     could not have been drawn. If `gold` has `split`, only its "test" rows count. `categories` is
     the codebook and fixes the order of the rows; by default they are the labels seen, sorted.
+
+    `gold` may instead name a column of `coded` that is missing where a unit was not audited.
+    `label` names the model's column. The assisted estimator also learns from `coded["text"]`, the
+    columns in `hints` and the dev split.
     """
-    sample, link_by, n_unmatched = link_frames(coded, gold, categories)
-    result = correct_sample(sample, conf=conf, interval=interval, estimator=estimator)
-    return replace(result, link_by=link_by, n_gold_unmatched=n_unmatched)
+    coded, gold = as_two_frames(coded, gold, label)
+    linked = link_frames(coded, gold, categories)
+    assisted = assisted_sample(linked, coded, estimator, hints, seed)
+    result = correct_sample(
+        linked.sample, assisted, conf=conf, interval=interval, estimator=estimator
+    )
+    return replace(result, link_by=linked.by, n_gold_unmatched=linked.n_unmatched)
 
 
 def correct_sample(
     sample: Sample,
+    assisted: Sample | None = None,
     *,
     conf: float = 0.95,
     interval: Interval = "score",
     estimator: Estimator = "difference",
     family: int = 1,
 ) -> Correction:
-    """`gold_correct` for aligned units. `biased` allows for `family` such results."""
+    """`gold_correct` for aligned units. `biased` allows for `family` such results.
+
+    The assisted estimator takes the sample `assisted`, which may have more labels.
+    """
     check_options(conf, interval, estimator)
 
-    def correct(domain: Sample) -> tuple[pd.DataFrame, Estimators]:
+    def correct(domain: Sample, naive: Floats | None = None) -> tuple[pd.DataFrame, Estimators]:
         found = Estimators.of(domain, conf, interval)
-        naive = found.corpus_mean if sample.predicted is sample.model else domain.mean(domain.model)
+        naive = domain.mean(domain.model) if naive is None else naive
         shares = found.shares(estimator)._asdict()
         return pd.DataFrame({"category": domain.names, "share_naive": naive, **shares}), found
 
     parsed = sample.parsed()
-    n_corpus, n_audit = int(parsed.design.sizes.sum()), len(parsed.audited)
-    n_failures = int(sample.design.sizes.sum()) - n_corpus
     table, found = correct(parsed)
-    estimators, worth = _side_by_side(table, found, n_audit, n_corpus)
+    estimators, worth = _side_by_side(table, found, parsed)
+    if assisted:
+        table, found = correct(assisted, table["share_naive"].to_numpy())
+        columns, worth = _assisted_beside(found, assisted)
+        estimators = estimators.assign(**columns)
+    main, n_parsed = assisted or parsed, int(parsed.design.sizes.sum())
+    n_failures = int(sample.design.sizes.sum()) - n_parsed
     odd, biased = implausible_names(sample), misses(table)
     if biased.any():
         strict = replace(found, conf=bonferroni(conf, family * n_findings(len(table))))
         biased &= misses(table.assign(**strict.shares(estimator)._asdict()))
     result = Correction(
         table=table,
-        whole_corpus=correct(sample)[0] if n_failures else None,
-        unaudited=_unaudited(sample),
+        whole_corpus=correct(sample)[0] if n_failures and not assisted else None,
+        unaudited=_unaudited(assisted or sample),
         estimators=estimators,
         labels_worth=worth,
         biased=tuple(table["category"][biased]),
         implausible=bool(odd),
-        n_strata=len(sample.design.sizes),
-        n_corpus=n_corpus,
+        n_strata=len((assisted or sample).design.sizes),
+        n_corpus=int(main.design.sizes.sum()),
         n_parse_failures=n_failures,
-        n_audit=n_audit,
-        n_audit_parse_failures=len(sample.audited) - n_audit,
-        n_unaudited=int((~sample.covered).sum()),
-        accuracy_audit=_accuracy(parsed) if n_audit else None,
+        n_audit=len(main.audited),
+        n_audit_parse_failures=len(sample.audited) - len(parsed.audited),
+        n_unaudited=int((~(assisted or sample).covered).sum()),
+        accuracy_audit=_accuracy(parsed) if len(parsed.audited) else None,
         conf=conf,
         interval=interval,
         estimator=estimator,
@@ -180,29 +214,41 @@ def misses(shares: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def _side_by_side(
-    main: pd.DataFrame, found: Estimators, n_audit: int, n_corpus: int
+    main: pd.DataFrame, found: Estimators, sample: Sample
 ) -> tuple[pd.DataFrame, float | None]:
     human, (tuned, lam) = found.at(0.0), found.tuned
     columns: dict[str, Any] = {name: main[name] for name in ("category", "share_naive")}
     for name, shares in {"human": human, "corrected": found.difference, "tuned": tuned}.items():
-        columns[f"share_{name}"] = shares.share_corrected
-        columns[f"ci_lo_{name}"], columns[f"ci_hi_{name}"] = shares.ci_lo, shares.ci_hi
-    unit_variance = human.share_corrected * (1 - human.share_corrected)
-    unit_variance *= n_audit / max(n_audit - 1, 1)
-    worth = _labels_worth(unit_variance, tuned.se**2, n_corpus)
-    overall = float(_labels_worth(unit_variance.sum(), (tuned.se**2).sum(), n_corpus))
-    table = pd.DataFrame(columns | {"lambda_tuned": lam, "labels_worth": worth})
-    return table, None if np.isnan(overall) else overall
+        columns |= _columns(name, shares)
+    worth, overall = _labels_worth(human, tuned, sample)
+    return pd.DataFrame(columns | {"lambda_tuned": lam, "labels_worth": worth}), overall
 
 
-def _labels_worth(unit_variance: Floats, variance: Floats, n_corpus: int) -> Floats:
-    """The size of the simple random sample of human labels whose mean has this `variance`.
+def _assisted_beside(found: Estimators, sample: Sample) -> tuple[dict[str, Floats], float | None]:
+    worth, overall = _labels_worth(found.at(0.0), found.difference, sample)
+    return _columns("assisted", found.difference) | {"labels_worth": worth}, overall
 
-    NaN where the audit shows no variance: it cannot tell then.
+
+def _columns(name: str, shares: Shares) -> dict[str, Floats]:
+    return {
+        f"share_{name}": shares.share_corrected,
+        f"ci_lo_{name}": shares.ci_lo,
+        f"ci_hi_{name}": shares.ci_hi,
+    }
+
+
+def _labels_worth(human: Shares, shares: Shares, sample: Sample) -> tuple[Floats, float | None]:
+    """The size of the simple random sample of human labels that is as precise, and overall.
+
+    Missing where the audit shows no variance: it cannot tell then.
     """
-    known = (unit_variance > ROUNDING) & (variance > 0)
+    n, n_corpus = len(sample.audited), max(sample.design.sizes.sum(), 1)
+    by_unit = human.share_corrected * (1 - human.share_corrected) * (n / max(n - 1, 1))
+    by_unit, variance = (np.append(each, each.sum()) for each in (by_unit, shares.se**2))
+    known = (by_unit > ROUNDING) & (variance > 0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(known, 1 / (variance / unit_variance + 1 / max(n_corpus, 1)), np.nan)
+        worth = np.where(known, 1 / (variance / by_unit + 1 / n_corpus), np.nan)
+    return worth[:-1], float(worth[-1]) if known[-1] else None
 
 
 def _accuracy(sample: Sample) -> float:
@@ -270,7 +316,12 @@ def _audit_notes(result: Correction) -> Iterator[str]:
         yield "An audit of one unit has no standard error, and its correction means little."
     if result.n_audit > 1 and result.accuracy_audit == 0:
         yield "The model never agrees with gold. Check that both spell the labels alike."
-    if result.n_parse_failures:
+    if result.n_parse_failures and result.estimator == "assisted":
+        yield (
+            f"The corrected shares take in {counted(result.n_parse_failures, 'unit')} with no "
+            "parsed label. The naive shares and the other estimators leave them out."
+        )
+    elif result.n_parse_failures:
         yield (
             f"The main shares leave out {counted(result.n_parse_failures, 'unit')} with no parsed "
             f"label ({result.n_audit_parse_failures:,} in the audit). The shares with unlabelled "

@@ -1,4 +1,4 @@
-"""The human-only, difference and tuned estimators of shares and other means."""
+"""The human-only, difference, tuned and assisted estimators of shares and other means."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from goldcheck.stats.survey.intervals import critical_value
 from goldcheck.stats.survey.sample import Sample
 from goldcheck.stats.survey.variance import Spread, Tally
 
-Estimator = Literal["difference", "tuned"]
+Estimator = Literal["assisted", "difference", "tuned"]
 Interval = Literal["score", "wald"]
 
 # λ is tuned only where the model gave the category to this many audited units, and withheld it.
@@ -43,6 +43,7 @@ def check_options(conf: float, interval: Interval, estimator: Estimator) -> None
 class Estimators:
     """λ · the corpus's mean prediction + the audit's mean of (human − λ · prediction).
 
+    With a sample that has `assistance`, λ = 1 is the assisted estimator.
     `pairs` tallies the human and the predicted values. What it is too small to estimate is NaN.
     """
 
@@ -52,10 +53,20 @@ class Estimators:
     conf: float = 0.95
     interval: Interval = "score"
     bounds: tuple[float, float] = (0, 1)
+    corpus_se: Floats | float = 0  # of `corpus_mean`, where only some units have a prediction
 
     @classmethod
     def of(cls, sample: Sample, conf: float = 0.95, interval: Interval = "score") -> Self:
         design, rows = sample.design, sample.audited
+        extremes: list[tuple[Any, Any]]
+        if assistance := sample.assistance:
+            matrices = [sample.matrix(sample.human), assistance.values[assistance.places[rows]]]
+            extremes = list(
+                product(sample.bounds, assistance.range(sample.strata, len(design.sizes)))
+            )
+            mean, se = assistance.mean(sample.model, sample.strata, design.sizes)
+            pairs = Tally.of(design, sample.strata[rows], matrices, extremes)
+            return cls(pairs, mean, False, conf, interval, corpus_se=se)
         matrices = [sample.matrix(sample.human), sample.matrix(sample.predicted[rows])]
         textbook = len(design.sizes) == 1 and sample.predicted.ndim == 1 and sample.weight is None
         humans: Sequence[Any] = sample.bounds
@@ -118,7 +129,9 @@ class Estimators:
         estimate = human_mean + lam * (self.corpus_mean - predicted_mean)
         z = critical_value(self.conf)
         below, above = spread.margins(z) if self.interval == "score" else [z * spread.se] * 2
-        return Shares(estimate, spread.se, estimate - below, estimate + above)
+        unseen = lam * self.corpus_se
+        below, above = np.hypot([below, above], z * unseen)
+        return Shares(estimate, np.hypot(spread.se, unseen), estimate - below, estimate + above)
 
 
 def _weight_scales(sample: Sample, weight: Floats) -> tuple[Floats, Floats]:

@@ -1,6 +1,6 @@
 """Corrected shares for each group or period of a corpus, and the differences between them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -10,6 +10,7 @@ import pandas as pd
 from goldcheck.errors import InputError
 from goldcheck.stats.counts import group_sums
 from goldcheck.stats.inputs import (
+    DEFAULT_SEED,
     MISSING,
     ROUNDING,
     Ints,
@@ -23,7 +24,7 @@ from goldcheck.stats.result import Block, Result, counted, level, named
 from goldcheck.stats.shares.correction import design_notes, implausible_names
 from goldcheck.stats.shares.differences import ABOUT, Inference, compared_pairs, differences
 from goldcheck.stats.shares.estimators import Estimator, Estimators, Interval, Shares, check_options
-from goldcheck.stats.shares.frames import link_frames
+from goldcheck.stats.shares.frames import assisted_sample, link_frames
 from goldcheck.stats.survey.sample import Sample
 
 BLANK = "(blank)"
@@ -68,20 +69,22 @@ def gold_correct_by(
     estimator: Estimator = "difference",
     inference: Inference = "population",
     categories: Labels | None = None,
+    hints: Sequence[str] = (),
+    seed: int = DEFAULT_SEED,
 ) -> GroupShares:
     """`gold_correct` within each value of `coded[by]`, each from its own audited units.
 
     With `ordered`, the groups are periods that sort by name. Under `inference="population"` a
     difference also carries the sampling variance of the corpus itself.
     """
-    sample, _, _ = link_frames(coded, gold, categories)
+    linked = link_frames(coded, gold, categories)
     if list(coded.columns).count(by) != 1:
         raise InputError(
             f"coded needs one column {by!r} to group by. "
             f"It has {named([str(column) for column in coded.columns])}."
         )
     return correct_sample_by(
-        sample,
+        assisted_sample(linked, coded, estimator, hints, seed, by) or linked.sample,
         coded[by],
         by,
         ordered=ordered,
@@ -114,7 +117,7 @@ def correct_sample_by(
         raise InputError(f"{by!r} has {len(groups):,} values. Give one for each unit.")
     names, codes, blank = _encode_groups(groups, by)
     n_groups, k = len(names), len(sample.names)
-    members = np.where(sample.covered & sample.answered, codes, MISSING)
+    members = np.where(sample.covered & sample.has_prediction, codes, MISSING)
     n_corpus, n_unaudited, n_audit = (
         group_sums(part, n_groups)
         for part in (members, codes[~sample.covered], members[sample.audited])

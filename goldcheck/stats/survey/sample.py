@@ -13,6 +13,7 @@ from goldcheck.errors import InputError
 from goldcheck.stats.counts import cross_count, group_sums
 from goldcheck.stats.inputs import MISSING, Bools, Floats, Ints, Labels, as_series
 from goldcheck.stats.survey.design import SamplingDesign, stratify
+from goldcheck.stats.survey.predictions import Predictions
 
 # A matrix with a row of numbers for each unit, or a vector of codes that stands for 0/1 columns
 # with a 1 at the code. A unit with no answer has NaN or `MISSING`, and adds 0 to every sum.
@@ -36,6 +37,7 @@ class Sample:
     bounds: tuple[float, float] = (0, 1)  # of a human value
     weight: Floats | None = None  # of each unit in a mean, such as its number of words
     cluster: Ints | None = None
+    assistance: Predictions | None = None  # these stand in for `predicted`
     left_out: Mapping[Any, int] = field(default_factory=dict)  # the sizes of unaudited strata
     notes: tuple[str, ...] = ()  # on how the sample was put together
 
@@ -125,9 +127,15 @@ class Sample:
     def answered(self) -> Bools:
         return _has_answer(self.model)
 
+    @cached_property
+    def has_prediction(self) -> Bools:
+        """To an assistant, no answer from the model is one more thing to predict from."""
+        return self.answered | (self.assistance is not None)
+
     def parsed(self) -> Self:
-        """The domain of the units that the model answered."""
-        return self if self.answered.all() else self.domain(np.flatnonzero(self.answered))
+        """The domain of the units with a prediction."""
+        known = self.has_prediction
+        return self if known.all() else self.domain(np.flatnonzero(known))
 
     def domain(self, units: Ints) -> Self:
         """The units at these positions, as far as the audit speaks for them."""
@@ -145,6 +153,7 @@ class Sample:
             design=self.design.domain(sizes, np.bincount(strata[audited], minlength=len(sizes))),
             weight=None if self.weight is None else self.weight[units],
             cluster=None if self.cluster is None else self.cluster[units],
+            assistance=self.assistance and self.assistance.take(units),
         )
 
     @cached_property
