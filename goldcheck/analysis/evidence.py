@@ -1,6 +1,6 @@
 """Everything that the analyses may use."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -13,10 +13,21 @@ from goldcheck.corpus.progress import Progress
 from goldcheck.labellers.outcomes import Outcome
 from goldcheck.stats.shares.differences import Inference
 from goldcheck.stats.shares.estimators import Estimator
+from goldcheck.stats.survey.predictions import Predictions
 from goldcheck.stats.survey.sample import Sample
 from goldcheck.study.codebook import Codebook
 from goldcheck.study.settings import Grouping
 from goldcheck.study.variables import UNCODABLE
+
+PARTS = 10_000
+
+
+@dataclass(frozen=True)
+class Assistance:
+    """What the assisted estimator uses. The frames are indexed by unit."""
+
+    gold: pd.DataFrame  # the test split, and the dev split while nobody has read it
+    predictions: dict[str, pd.DataFrame]  # by variable: each category's chance, out of `PARTS`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,19 +60,42 @@ class Evidence(Terms):
     baseline: "pd.Series[str] | None" = field(repr=False)
     codings: pd.DataFrame = field(repr=False)  # a row for each: unit_id, coder, variable, label
 
-    def sample(self, name: str, audited: pd.Index | None = None) -> Sample:
-        """A variable's corpus and its random audit, or only the `audited` part of it."""
+    assistance: Assistance | None = field(default=None, repr=False)
+
+    def sample(
+        self, name: str, audited: pd.Index | None = None, of: pd.DataFrame | None = None
+    ) -> Sample:
+        """A variable's corpus and its random audit, or only the `audited` part of it.
+
+        The labels are those of the test split, unless `of` has others.
+        """
         variable, in_corpus = self.codebook.variables[name], self.progress.units["in_corpus"]
-        strata = self.strata[name][in_corpus]
-        gold = self.gold[name].dropna() if audited is None else self.gold[name][audited]
+        strata, gold = (
+            self.strata[name][in_corpus],
+            (self.gold if of is None else of)[name].dropna(),
+        )
+        gold = gold if audited is None else gold[audited]
         gold = gold[self.strata[name][gold.index].notna()]
         model = variable.encode(self.progress.labels[name][in_corpus])
-        rows = strata.index.get_indexer(gold.index)
         names, human = variable.measures, variable.encode(gold)
         # A share of their own: to drop them would count them in the categories of the others.
-        if (uncodable := variable.are_uncodable(gold)).any():
-            names, human = [*names, UNCODABLE], np.where(uncodable, len(names), human)
-        return Sample.of(names, model, rows, human, strata)
+        widest = self.assistance.gold[name] if self.assistance and audited is None else gold
+        if variable.are_uncodable(widest).any():
+            names, human = (
+                [*names, UNCODABLE],
+                np.where(variable.are_uncodable(gold), len(names), human),
+            )
+        return Sample.of(names, model, strata.index.get_indexer(gold.index), human, strata)
+
+    def assisted(self, name: str) -> Sample | None:
+        """The sample of the assisted estimator, if the study uses it."""
+        if not self.assistance or (parts := self.assistance.predictions.get(name)) is None:
+            return None
+        sample, units = self.sample(name, of=self.assistance.gold), self.progress.units
+        rows = units.index[units["in_corpus"]].get_indexer(parts.index)
+        return replace(
+            sample, assistance=Predictions.of(sample.model, rows, parts.to_numpy() / PARTS)
+        )
 
     @property
     def any_scorable(self) -> bool:

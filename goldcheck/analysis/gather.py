@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 from sqlalchemy import Connection
 
+from goldcheck.analysis.assisting import dev_labels_count, with_assistance
 from goldcheck.analysis.evidence import Evidence
 from goldcheck.auditing import gate
 from goldcheck.auditing.design import load_design
@@ -27,6 +28,8 @@ def gather_evidence(job: Job, purpose: str | None = None) -> Evidence:
         units, version_id = progress.units, job.gold_version_id
         design = load_design(connection, study, job.units, version_id)
         changed = _changed_while_unfinished(connection, progress)
+        is_assisted = study.gold.estimator == "assisted"
+        with_dev = is_assisted and dev_labels_count(connection, job, design)
         early, tested = _coded_early(connection, progress), units[units["split"] == "test"]
         if version_id:
             summary = summarise_gold(connection, study, units, design, version_id)
@@ -46,9 +49,11 @@ def gather_evidence(job: Job, purpose: str | None = None) -> Evidence:
             protocol=job.locked.hash,
             baseline=baseline_details and baseline_details.hash,
         )
-    gold = gold.reindex(columns=list(codebook.variables))
+    both = gold.reindex(columns=list(codebook.variables)).astype("str")
+    is_test = both.index.isin(tested.index)
     # Beside a random sample, labels that were chosen some other way would bias every score.
-    drawn = gold.where(design.labelled.reindex(gold.index, fill_value=False)).dropna(how="all")
+    in_sample = both.where(design.labelled.reindex(both.index, fill_value=False))
+    gold, drawn = both[is_test], in_sample[is_test].dropna(how="all")
     scored = drawn if len(drawn) else gold
     if summary:
         summary = replace(
@@ -56,12 +61,13 @@ def gather_evidence(job: Job, purpose: str | None = None) -> Evidence:
             sample="random" if len(drawn) or (gold.empty and summary.strata) else "other",
             n_undrawn=len(gold) - len(scored),
             n_coded_early=int(early.sum()),
+            dev_labels="counted" if with_dev else "training" if is_assisted else "unused",
         )
     strata = {name: design.strata_of(name) for name in codebook.variables}
     groups = {
         g.name: group_names(field_values(units["fields"], g.column), g) for g in study.corpus.by
     }
-    return Evidence(
+    evidence = Evidence(
         codebook=codebook,
         scale=study.scale.items if study.scale else (),
         scale_model=study.scale.model if study.scale else "2pl",
@@ -81,6 +87,11 @@ def gather_evidence(job: Job, purpose: str | None = None) -> Evidence:
         groups=pd.DataFrame(groups, units.index),
         baseline=baseline,
         codings=codings,
+    )
+    if not (is_assisted and len(drawn)):
+        return evidence
+    return with_assistance(
+        evidence, job, in_sample.dropna(how="all") if with_dev else drawn, both[~is_test]
     )
 
 

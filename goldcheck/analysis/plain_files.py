@@ -1,6 +1,6 @@
 """`correct` and `compare`: plain files, linked and checked as a study's are."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,13 +20,14 @@ from goldcheck.stats import (
     GroupShares,
     compare_labellers,
 )
-from goldcheck.stats.inputs import MISSING
+from goldcheck.stats.inputs import DEFAULT_SEED, MISSING
 from goldcheck.stats.linking import Keys, Link, link_exactly, texts_link_more
 from goldcheck.stats.result import counted, named
 from goldcheck.stats.shares.correction import correct_sample, could_be_moved
 from goldcheck.stats.shares.differences import Inference
-from goldcheck.stats.shares.frames import linked_sample
+from goldcheck.stats.shares.frames import dev_codes, linked_sample
 from goldcheck.stats.shares.groups import correct_sample_by
+from goldcheck.stats.survey.sample import Sample
 from goldcheck.study.settings import Grouping
 from goldcheck.tables.grid import quoted
 from goldcheck.tables.reading import Table, read_table
@@ -72,10 +73,10 @@ class PlainFiles:
                 raise InputError(f"{place}: the split is blank. Write dev or test.")
             self._is_test = splits == "test"
         if n_dev := int((~self._is_test).sum()):
-            self._notes.append(f"{counted(n_dev, 'row')} of the dev split went unused.")
+            self._notes.append(f"{counted(n_dev, 'row')} of the dev split entered no estimate.")
 
     def correct(
-        self, by: Grouping | None, inference: Inference, **options: Any
+        self, by: Grouping | None, inference: Inference, hints: Sequence[str], **options: Any
     ) -> tuple[Correction, GroupShares | None]:
         model = self._columns["model"]
         link, coded = self._link(model.table), self._answers(model)
@@ -85,28 +86,58 @@ class PlainFiles:
             variable.encode(self._gold.labels["label"][self._is_test]),
         )
         sample = linked_sample(variable.measures, *labels, rows, coded.get("stratum"), link.by)
-        result, groups = correct_sample(sample, **options), None
+        names, assisted, groups = None, None, None
+        if by:
+            names = group_names(
+                model.table.column(by.column, "--by").str.strip(), by, as_options=True
+            )
+        if options["estimator"] == "assisted":
+            assisted = self._assisted(sample, link, hints, [] if names is None else [names])
+        elif hints:
+            raise InputError("Only --estimator assisted uses --hint. Choose it, or give none.")
+        result = correct_sample(sample, assisted, **options)
         gold = self._gold
         n_skipped = gold.n_skipped_rows(len(coded))
         unknown = n_skipped / (n_skipped + len(gold.labels))
-        is_moved = n_skipped and could_be_moved(sample, unknown, result.estimator, result.conf)
+        is_moved = n_skipped and could_be_moved(
+            assisted or sample, unknown, result.estimator, result.conf
+        )
         if is_moved or (gold.n_unlabelled and result.implausible):
             raise InputError(
                 f"{gold.table.path.name}: {counted(gold.n_unlabelled, 'row')} with no label could "
                 "move the shares beyond their intervals. Label them, "
                 "as uncodable if no category fits. If they were never drawn, remove them."
             )
-        if by:
-            names = group_names(
-                model.table.column(by.column, "--by").str.strip(), by, as_options=True
-            )
+        if by and names is not None:
             groups = correct_sample_by(
-                sample, names, by.column, ordered=bool(by.period), inference=inference, **options
+                assisted or sample,
+                names,
+                by.column,
+                ordered=bool(by.period),
+                inference=inference,
+                **options,
             )
             own_notes = tuple(note for note in groups.notes if note not in result.notes)
             groups = replace(groups, notes=own_notes)
         notes, unmatched = (*result.notes, *self._notes), int((rows == MISSING).sum())
         return replace(result, link_by=link.by, n_gold_unmatched=unmatched, notes=notes), groups
+
+    def _assisted(
+        self, sample: Sample, link: Link, hints: Sequence[str], groups: list[pd.Series]
+    ) -> Sample:
+        from goldcheck.stats.assistant.assist import assist, reader_of  # slow to import
+
+        table, is_dev = self._columns["model"].table, ~self._is_test
+        given = {name: table.column(name, "--hint").str.strip() for name in hints}
+        dev = dev_codes(
+            sample.names,
+            len(sample.model),
+            link.positions[is_dev],
+            self._gold.labels["label"][is_dev],
+        )
+        return assist([sample], reader_of(self._texts(table)), given, DEFAULT_SEED, [dev], groups)[
+            0
+        ]
 
     def compare(self, keywords: Path | None, residual: str | None, **options: Any) -> Comparison:
         gold, *labellers = self._columns.values()

@@ -35,7 +35,12 @@ def correct_shares(evidence: Evidence) -> dict[str, Correction]:
         return {}
     return {
         name: replace(
-            correct_sample(sample, estimator=evidence.estimator, family=len(evidence.gold.columns)),
+            correct_sample(
+                sample,
+                evidence.assisted(name),
+                estimator=evidence.estimator,
+                family=len(evidence.gold.columns),
+            ),
             n_gold_unmatched=details.n_unmatched,
             protocol_hash=evidence.protocol_hash,
             protocol_label=evidence.protocol_label,
@@ -50,7 +55,7 @@ def correct_groups(evidence: Evidence) -> dict[str, dict[str, GroupShares]]:
     """Without an audit, the groups get the model's own shares."""
     groups, audited = (
         evidence.groups[evidence.progress.units["in_corpus"]],
-        dict(_audited(evidence)),
+        {name: evidence.assisted(name) or sample for name, sample in _audited(evidence)},
     )
     return {
         name: {

@@ -35,7 +35,12 @@ def why_withheld(evidence: Evidence, name: str) -> str | None:
     if evidence.changed_while_unfinished and (covered := evidence.strata[name].notna()).any():
         uncoded = min(evidence.progress.excluded[covered].mean(), evidence.changed_while_unfinished)
     unknown = 1 - (1 - skipped) * (1 - uncoded)
-    if not (unknown and could_be_moved(evidence.sample(name), unknown, evidence.estimator)):
+    if not (
+        unknown
+        and could_be_moved(
+            evidence.assisted(name) or evidence.sample(name), unknown, evidence.estimator
+        )
+    ):
         return None
     if uncoded > skipped:
         return LOPSIDED

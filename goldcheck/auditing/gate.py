@@ -39,12 +39,12 @@ def look_at_test_labels(
     purpose: str,
     **subject: object,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The gold labels of the test split, and the coders' own labels, for these units."""
+    """The gold labels of both splits, and the coders' own labels, for these units."""
     with db.write() as connection:  # committed first, so that a crash cannot hide the look
         gold = sealed.get_version(connection, version_id)["hash"]
         ledger.record_look(connection, run_id, purpose, gold=gold, **subject)
     with db.read() as connection:
-        labels = sealed.load_labels(connection, version_id, "test")
+        labels = sealed.load_labels(connection, version_id, "dev", "test")
         return labels[labels.index.isin(units.index)], _codings(connection, codebook, units).query(
             "~settles"
         )

@@ -8,10 +8,10 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from goldcheck.auditing.gate import dev_labels
-from goldcheck.auditing.inputs import Inputs, ingesting
+from goldcheck.auditing.inputs import Inputs, holding, ingesting
 from goldcheck.auditing.sampling import splits_by_lot
 from goldcheck.corpus.progress import load_progress
-from goldcheck.db import runs
+from goldcheck.db import ledger, runs
 from goldcheck.errors import InputError
 from goldcheck.stats import AuditPlan, Result, plan_audit
 from goldcheck.stats.result import Block
@@ -41,9 +41,12 @@ class StudyPlan(Result):
 
 
 def plan_study_audit(study: Study, width: float, accuracy: float | None) -> StudyPlan:
-    """From the stated accuracy, or else from the dev split. Stores nothing."""
+    """From the stated accuracy, or else from the dev split. Stores only that those were read."""
     with ingesting(study, preview=True) as (connection, inputs):
         pilots = {} if accuracy is not None else _dev_pairs(connection, study, inputs)
+    if pilots and study.gold.estimator == "assisted":
+        with holding(study, create=False) as db, db.write() as connection:
+            ledger.append(connection, "dev_read", None)
     units = inputs.units[inputs.units["in_corpus"] & ~inputs.units["withdrawn"]]
     plans = {
         name: plan_audit(

@@ -60,6 +60,7 @@ class GoldSummary(JsonView):
     link_by: Literal["id", "text"]
     n_dev: int
     n_test: int
+    dev_labels: Literal["unused", "training", "counted"] = "unused"  # by the headline shares
     n_drawn: int
     n_awaited: int  # drawn, and not labelled yet
     n_unsettled: int  # the coders disagree

@@ -48,8 +48,12 @@ def correct(
         Literal["population", "corpus"], Option(help="What the groups' differences are about.")
     ] = "population",
     estimator: Annotated[
-        Literal["difference", "tuned"], Option(help="Tuned picks λ for each category.")
+        Literal["assisted", "difference", "tuned"],
+        Option(help="Assisted learns from the texts too. Tuned picks λ for each category."),
     ] = "difference",
+    hint: Annotated[
+        list[str] | None, Option(help="A column of CODED that may predict the model's errors.")
+    ] = None,
     interval: Annotated[
         Literal["score", "wald"], Option(help="Wald's fails on rare categories.")
     ] = "score",
@@ -70,7 +74,7 @@ def correct(
     )
     grouping = Grouping(column=by, period=period, format=date_format) if by else None
     result, groups = files.correct(
-        grouping, inference, conf=conf, interval=interval, estimator=estimator
+        grouping, inference, hint or (), conf=conf, interval=interval, estimator=estimator
     )
     both = result.to_dict() | {"groups": groups and groups.to_dict()}
     show(both, as_json, "\n\n".join(map(str, filter(None, (result, groups)))))

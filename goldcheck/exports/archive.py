@@ -10,13 +10,14 @@ import orjson
 import pandas as pd
 from pydantic import TypeAdapter
 
-from goldcheck.analysis.evidence import Evidence, Terms
+from goldcheck.analysis.evidence import Assistance, Evidence, Terms
 from goldcheck.corpus.progress import Progress
 from goldcheck.stats.shares.groups import BLANK
 from goldcheck.tables.writing import guarded_csv, unguarded
 
 FORMAT = 2
 CHECKSUMS, LEDGER, TEXTS = "SHA256SUMS", "ledger.jsonl", "texts.csv"
+ASSISTED = "gold-assisted.csv"
 Files = Mapping[str, bytes]
 TERMS = TypeAdapter(Terms)
 UNIT_COLUMNS = {
@@ -62,6 +63,9 @@ def pack(
         "codings.csv": codings.assign(coder=pd.factorize(codings["coder"], sort=True)[0] + 1),
         TEXTS: None if texts is None else texts.to_frame("text"),
     }
+    if assistance := evidence.assistance:
+        tables[ASSISTED] = assistance.gold
+        tables |= {file: assistance.predictions.get(name) for file, name in _predicted(evidence)}
     terms = Terms(**{field.name: getattr(evidence, field.name) for field in fields(Terms)})
     if (gold := terms.gold_details) and hidden.any():
         stale = units["key"][known["key"].isin(gold.stale_ids)]
@@ -75,6 +79,11 @@ def pack(
     return {"analysis.json": TERMS.dump_json(terms, indent=2)} | {
         name: as_csv(table) for name, table in tables.items() if table is not None
     }
+
+
+def _predicted(terms: Terms) -> list[tuple[str, str]]:
+    """Each variable's file. Its own name need not be one that a file can have."""
+    return [(f"predictions-{n}.csv", name) for n, name in enumerate(terms.codebook.variables, 1)]
 
 
 def _renumbered(units: pd.DataFrame, hidden: "pd.Series[bool]") -> pd.DataFrame:
@@ -106,6 +115,9 @@ def unpack(files: Files) -> Evidence:
     groups = table("groups.csv").rename(columns=lambda name: name.removeprefix("by "))
     if format_of(files) == 1:  # a group of this name was one with the blank cells
         groups = groups.mask(groups == BLANK)
+    predictions = {
+        name: table(file).astype("int64") for file, name in _predicted(terms) if file in files
+    }
     return Evidence(
         **vars(terms),
         progress=Progress(units, labels),
@@ -113,6 +125,7 @@ def unpack(files: Files) -> Evidence:
         strata=table("strata.csv").astype("Int32"),
         groups=groups,
         baseline=table("baseline.csv")["label"] if "baseline.csv" in files else None,
+        assistance=Assistance(table(ASSISTED), predictions) if ASSISTED in files else None,
         codings=table("codings.csv").reset_index(names="unit_id"),
     )
 

@@ -40,6 +40,8 @@ protocol.json               the codebook, prompt and model settings
 labels.csv                  the model's labels, which are {source}
 units.csv                   each unit's outcome; `altered` is 1 if masked, plus 2 if cut
 gold.csv                    the gold labels of the test split
+gold-assisted.csv           the gold labels that the assisted estimator counts, if it is used
+predictions-N.csv           its chances out of 10,000, for the categories of variable N in order
 codings.csv                 each coder's own labels, without names
 strata.csv, groups.csv      each unit's sampling stratum, and its groups
 baseline.csv                the baseline's labels for the test split, if there is one

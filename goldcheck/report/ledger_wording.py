@@ -18,6 +18,7 @@ SENTENCES = {
     "audit_drawn": "Audit {audit} drew {n:,} of {frame:,} units",
     "audit_cancelled": "Audit {audit}, of {n:,} units, was cancelled before any was labelled",
     "audit_added": "Filled audit sheets were added, with {n:,} of the coders' labels",
+    "dev_read": "The dev labels were scored on their own, to plan an audit",
     "reviewed": "Call {call} was reviewed: {decision}, with {edits:,} of its labels edited",
     "bundled": "A replication bundle was written and sealed",
     "protocol_locked": "Protocol {protocol:.8} was locked for {model}",

@@ -61,7 +61,8 @@ class GoldSettings(TableFile):
 
     path: StudyPath | None = None
     sample: Literal["random", "other"] | None = Field(None, validate_default=True)
-    estimator: Literal["difference", "tuned"] = "difference"
+    estimator: Literal["assisted", "difference", "tuned"] = "difference"
+    hints: tuple[Name, ...] = ()
     ordinal: tuple[Name, ...] = ()
     columns: dict[str, Name] = {}
     test_share: float = Field(0.7, gt=0, le=1)
@@ -255,6 +256,7 @@ class Study(Section):
     def stored_columns(self) -> dict[str, str]:
         """The corpus columns to keep beside each text, with the setting that asks for each."""
         columns = {grouping.column: "[corpus] by" for grouping in self.corpus.by}
+        columns |= dict.fromkeys(self.gold.hints, "[gold] hints")
         columns |= dict.fromkeys(self.model.columns.values(), "[model] columns")
         if self.model.mask:
             columns |= dict.fromkeys(self.model.mask.columns, "[model.mask] columns")

@@ -10,7 +10,7 @@ from statsmodels.discrete.conditional_models import ConditionalLogit
 from goldcheck.errors import InputError
 from goldcheck.stats import gold_correct, gold_correct_by
 from goldcheck.stats.assistant import assist as assisting
-from goldcheck.stats.assistant.assist import assist
+from goldcheck.stats.assistant.assist import assist, reader_of
 from goldcheck.stats.assistant.logit import Logit
 from goldcheck.stats.assistant.ridge import Ridge
 from goldcheck.stats.assistant.text import TextSpace
@@ -35,7 +35,7 @@ def assisted(frame, **options):
 def predictions(human, rows=range(150)):
     sample = Sample.of(NAMES, MODEL, np.array(rows), human[rows])
     hints = dict(FRAME[["confidence", "die"]].items())
-    found = assist([sample], FRAME["text"], hints, seed=1)[0].assistance
+    found = assist([sample], reader_of(FRAME["text"]), hints, seed=1)[0].assistance
     return found.values[found.places]
 
 
@@ -56,7 +56,9 @@ def test_a_units_own_human_label_has_no_say_in_its_prediction(unit):
 def test_the_estimate_is_the_mean_of_the_corrected_weights():
     p, y = predictions(GOLD), np.eye(3)[GOLD[:150]]
     sample = Sample.of(NAMES, MODEL, np.arange(150), GOLD[:150])
-    [sample] = assist([sample], FRAME["text"], dict(FRAME[["confidence", "die"]].items()), seed=1)
+    [sample] = assist(
+        [sample], reader_of(FRAME["text"]), dict(FRAME[["confidence", "die"]].items()), seed=1
+    )
     found = Estimators.of(sample).difference
     assert found.share_corrected == pytest.approx(p.mean(axis=0) + (y - p[:150]).mean(axis=0))
     variance = (1 - 150 / 1_200) * (y - p[:150]).var(axis=0, ddof=1) / 150

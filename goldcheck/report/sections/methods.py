@@ -9,12 +9,16 @@ from goldcheck.report.parts import Artifact, Part
 from goldcheck.report.sections.by_group import group_views
 from goldcheck.report.sections.gold_labels import coder_agreement, sampling
 from goldcheck.report.sections.protocol import masked_names, settings
-from goldcheck.report.sections.shares import is_census, scope
+from goldcheck.report.sections.shares import dev_labels_used, is_census, scope
 from goldcheck.report.text import joined
 from goldcheck.stats import Comparison, Correction
 from goldcheck.stats.result import counted, level
 
 ESTIMATORS = {
+    "assisted": (
+        "the assisted estimator, a difference estimator on the predictions of a conditional logit "
+        "that was cross-fitted on the audit"
+    ),
     "difference": "the difference estimator (prediction-powered inference for a proportion)",
     "tuned": (
         "the tuned estimator, which post-stratifies the audit on the model's label and is the "
@@ -163,6 +167,7 @@ def _shares(results: Results) -> Iterator[str]:
         f"Shares were corrected with {ESTIMATORS[first.estimator]}, and have "
         f"{level(first.conf)} {first.interval} intervals with a finite-population correction."
     )
+    yield from dev_labels_used(results)
     alike: dict[str, list[str]] = {}
     for name, correction in corrections.items():
         alike.setdefault(_basis(results, correction), []).append(name)

@@ -23,6 +23,12 @@ CATEGORIES_NAMED = 3
 ROWS_IN_TERMINAL = 6
 # The suffixes of the columns in `Correction.estimators`.
 ESTIMATORS = {"human": "Human-only", "corrected": "Corrected", "tuned": "Tuned"}
+WITH_ASSISTED = ESTIMATORS | {"corrected": "Difference", "assisted": "Assisted"}
+DEV_LABELS = {
+    "counted": "It counts the dev labels too, since nobody has read them.",
+    "training": "It counts the test labels. The dev labels only train it, since they have been "
+    "read or were not split off by today's lots.",
+}
 
 
 def section(results: Results, name: str) -> Iterator[Part]:
@@ -43,11 +49,25 @@ def _labelled_units(results: Results, n: int) -> str:
 def scope(results: Results, correction: Correction) -> str:
     """The units behind the corrected shares."""
     units = _labelled_units(results, correction.n_corpus)
+    if correction.estimator == "assisted" and correction.n_parse_failures:
+        units = units.replace("labelled ", "")
     return f"{units} that the audit speaks for" if correction.n_unaudited else units
 
 
 def _headline_key(correction: Correction) -> str:
-    return "tuned" if correction.estimator == "tuned" else "corrected"
+    return "corrected" if correction.estimator == "difference" else correction.estimator
+
+
+def _estimators(correction: Correction) -> dict[str, str]:
+    return WITH_ASSISTED if correction.estimator == "assisted" else ESTIMATORS
+
+
+def dev_labels_used(results: Results) -> list[str]:
+    """What to say after naming the assisted estimator."""
+    gold = results.gold
+    return (
+        [DEV_LABELS[gold.dev_labels]] if gold and gold.n_dev and gold.dev_labels != "unused" else []
+    )
 
 
 def headline(correction: Correction) -> str:
@@ -117,7 +137,7 @@ def _naive_table(shares: pd.DataFrame, title: str, counts: str | None = None) ->
 
 def _corrected_table(correction: Correction, marked: "pd.Series[bool]", of_corpus: bool) -> Table:
     shares, table = correction.table, _naive_table(correction.table, "Naive")
-    corrected = "Corrected (tuned)" if correction.estimator == "tuned" else "Corrected"
+    corrected = "Corrected" + f" ({correction.estimator})" * (correction.estimator != "difference")
     limits = f"{level(correction.conf)} interval"
     table.add(corrected, [Span("bold", percent(share)) for share in shares["share_corrected"]])
     table.add(limits, intervals(shares))
@@ -145,8 +165,8 @@ def estimator_notes(correction: Correction) -> list[str]:
         gain = "so the model added nothing"
     return [
         headline(correction),
-        f"With the tuned estimator, the audit of {n:,} is as precise as about {total:,} randomly "
-        f"drawn human labels used alone, {gain}.",
+        f"With the {correction.best_estimator} estimator, the audit of {n:,} is as precise as "
+        f"about {total:,} randomly drawn human labels used alone, {gain}.",
     ]
 
 
@@ -154,7 +174,7 @@ def _estimator_table(correction: Correction) -> Table:
     shares = correction.estimators
     table = Table.named("Category", shares["category"], style="one-line")
     table.add("Naive", shares["share_naive"].map(percent))
-    for key, title in ESTIMATORS.items():
+    for key, title in _estimators(correction).items():
         values = shares[[f"share_{key}", f"ci_lo_{key}", f"ci_hi_{key}"]].to_numpy()
         cells = [(percent(share), Span("small", interval(lo, hi))) for share, lo, hi in values]
         table.add(f"{title} (headline)" if key == _headline_key(correction) else title, cells)
@@ -169,7 +189,17 @@ def _estimator_intro(results: Results, name: str, correction: Correction) -> Par
         "estimator, which gives the model the weight λ = 1. Tuned chooses λ for each category, so "
         "its shares need not sum to 100%."
     )
-    if results.gold and name in stratified_by(results.gold):
+    if correction.estimator == "assisted":
+        intro = " ".join(
+            [
+                f"With {level(correction.conf)} intervals. Assisted predicts each human label from "
+                "the model's, the text and any hints, and corrects those predictions.",
+                *dev_labels_used(results),
+                "The others use the test units that the model labelled. Human-only uses no model, "
+                "difference gives it the weight λ = 1, and tuned chooses λ for each category.",
+            ]
+        )
+    elif results.gold and name in stratified_by(results.gold):
         intro += (
             " The strata are the model's labels, so here even the human-only estimate draws on "
             "them, and the last three can coincide."
@@ -185,8 +215,9 @@ def _in_terminal(shares: pd.DataFrame, correction: Correction | None = None) -> 
         main, beside = _headline_key(correction), correction.estimators.loc[shown.index]
         table.add(main, shown["share_corrected"].map(percent))
         table.add(f"{level(correction.conf)} interval", intervals(shown))
-        for key in (key for key in ESTIMATORS if key != main):
-            table.add(ESTIMATORS[key].lower(), beside[f"share_{key}"].map(percent))
+        for key, title in _estimators(correction).items():
+            if key != main:
+                table.add(title.lower(), beside[f"share_{key}"].map(percent))
     yield InTerminal(table)
     if len(shares) > ROWS_IN_TERMINAL:
         yield InTerminal(Paragraph(f"The report has all {len(shares)} categories."))

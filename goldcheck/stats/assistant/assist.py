@@ -1,6 +1,6 @@
 """Choosing the units to predict, and giving each variable's sample its predictions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,10 +19,11 @@ MOST_UNITS, MOST_CELLS = 20_000, 2_000_000  # that are predicted beside the labe
 
 def assist(
     samples: Sequence[Sample],
-    texts: pd.Series | None,
+    read_texts: Callable[[Ints], list[str]] | None,
     hints: Mapping[str, pd.Series],
     seed: int,
     dev: Sequence[Ints] | None = None,
+    groups: Sequence[pd.Series] = (),
 ) -> list[Sample]:
     """For variables of one corpus. `dev` has further labels to learn from: a code for each unit."""
     n_units, rng = len(samples[0].model), np.random.default_rng(seed)
@@ -39,8 +40,8 @@ def assist(
     with threadpool_limits(1):  # the matrices are small, and the result is then the same anywhere
         all_clues = gather_clues(
             [(sample.names, sample.model[rows]) for sample in samples],
-            None if texts is None else as_text(texts.iloc[rows]).fillna("").tolist(),
-            [hint.iloc[rows] for hint in hints.values()],
+            read_texts(rows) if read_texts else None,
+            [hint.iloc[rows] for hint in (*hints.values(), *groups)],
         )
         for sample, human, clues in zip(samples, humans, all_clues, strict=True):
             kept = by_lot[rows] | np.isin(rows, sample.audited)
@@ -49,6 +50,10 @@ def assist(
                 replace(sample, assistance=Predictions.of(sample.model, rows[kept], chances))
             )
     return assisted
+
+
+def reader_of(texts: pd.Series | None) -> Callable[[Ints], list[str]] | None:
+    return None if texts is None else lambda rows: as_text(texts.iloc[rows]).fillna("").tolist()
 
 
 def _refuse_hints_of_the_audit(sample: Sample, hints: Mapping[str, pd.Series]) -> None:

@@ -74,16 +74,23 @@ def assisted_sample(
         if len(hints):
             raise InputError('Only estimator="assisted" uses hints. Choose it, or give none.')
         return None
-    from goldcheck.stats.assistant.assist import assist  # SciPy's linear algebra is slow to import
+    from goldcheck.stats.assistant.assist import assist, reader_of  # slow to import
 
     check_count("seed", seed, 0)
-    columns = [*([hints] if isinstance(hints, str) else hints), *by]
+    columns = [hints] if isinstance(hints, str) else hints
     if unknown := [name for name in columns if list(coded.columns).count(name) != 1]:
         raise InputError(
             f"coded needs one column for each hint, besides the human's: {named(unknown)}."
         )
     given = {name: coded[name] for name in columns}
-    return assist([linked.sample], coded.get("text"), given, seed, [linked.dev])[0]
+    return assist(
+        [linked.sample],
+        reader_of(coded.get("text")),
+        given,
+        seed,
+        [linked.dev],
+        [coded[name] for name in by],
+    )[0]
 
 
 def linked_sample(
