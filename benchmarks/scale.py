@@ -7,9 +7,9 @@ audit of 1,000, so that it includes reading, storing, the analyses and the repor
 import csv
 import random
 
-from benchmarks.coding import policy_study
+from benchmarks.coding import always_none, policy_study
 from benchmarks.harness import GOLDCHECK, Scoreboard, scratch, timed
-from tests.stub import Stub, answer, rate_limited
+from tests.stub import Stub, rate_limited
 from tests.studies import edit, query, write_csv
 
 TOPICS = ["health", "education", "labour", "none"]
@@ -52,7 +52,7 @@ def large_corpora(board, folder, stub):
 
 
 def unstated_limit(board, folder, stub, n_requests=2400):
-    stub.respond, stub.latency = rate_limited(ALLOWED_PER_SECOND, answer), 0.2
+    stub.respond, stub.latency = rate_limited(ALLOWED_PER_SECOND, always_none), 0.2
     stub.forget()
     study = policy_study(folder / "limited", stub.url, n_requests, batch_size=1)
     timed(*GOLDCHECK, "run", study)
